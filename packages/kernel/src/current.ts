@@ -1,0 +1,14 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Ctx } from "./context.ts";
+
+/** A global symbol, so that two copies of the kernel in one process share the storage. */
+const KEY = Symbol.for("scallion.current");
+const globals = globalThis as { [KEY]?: AsyncLocalStorage<Ctx> };
+globals[KEY] ??= new AsyncLocalStorage();
+
+export const ambient: AsyncLocalStorage<Ctx> = globals[KEY];
+
+/** The ctx of the attempt that this code runs in, or undefined outside any. */
+export function current<Added extends object = object>(): (Ctx & Added) | undefined {
+  return ambient.getStore() as (Ctx & Added) | undefined;
+}

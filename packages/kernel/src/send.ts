@@ -1,0 +1,135 @@
+import type { Headers } from "./context.ts";
+import { UsageError } from "./errors.ts";
+import { around, type Layer } from "./onion.ts";
+import type { Plugin } from "./plugin.ts";
+import type { MaybePromise } from "./promises.ts";
+
+interface Outgoing {
+  /** Absent only from a publish, whose id the server assigns. */
+  id: string | undefined;
+  name: string;
+  input: unknown;
+  headers: Headers;
+  metadata: unknown;
+  /** The rest of the call's options, such as `delay`. */
+  options: Record<string, unknown>;
+  /** The name of the schedule, when one of its ticks is the sender. */
+  readonly schedule?: string;
+}
+
+export interface SendCommand extends Outgoing {
+  readonly kind: "task" | "workflow" | "event";
+  /** The queue that it is sent to. */
+  readonly queue: string;
+  id: string;
+}
+
+/** A message on its way to a stream. `stream` and `body` are other names for `name` and `input`. */
+export interface PublishCommand extends Outgoing {
+  readonly kind: "message";
+  stream: string;
+  body: unknown;
+  maxlen: number | undefined;
+  approximate: boolean;
+}
+
+/** What send hooks see, and may change. */
+export type Send = SendCommand | PublishCommand;
+
+/** The engine's two halves of a send. */
+export interface Transport<S extends Send, Prepared, Receipt> {
+  /** Validates and encodes a send as the hooks left it. It writes nothing. */
+  prepare(send: S): MaybePromise<Prepared>;
+  /** Resolves once the server has the item. */
+  write(prepared: Prepared): Promise<Receipt>;
+}
+
+/**
+ * Takes sends through their hooks, concurrently. Nothing is written until every one has reached the centre and
+ * proved valid, so one refusal rejects the call with nothing sent.
+ */
+export async function sendThrough<S extends Send, Prepared, Receipt extends { readonly id: string }>(
+  layers: readonly Layer<Send>[],
+  sends: readonly S[],
+  transport: Transport<S, Prepared, Receipt>,
+): Promise<Receipt[]> {
+  const gate = new Gate(sends.length);
+  const writes: Promise<Receipt>[] = [];
+
+  const pass = async (send: S, index: number): Promise<Receipt> => {
+    let own: Promise<Receipt> | undefined;
+    const centre = async (): Promise<Receipt> => {
+      const prepared = await transport.prepare(send);
+      // Whoever opens the gate writes for all, so that items are written in the order they were given.
+      await gate.arrive(index, () => {
+        writes[index] = transport.write(prepared);
+      });
+      return writes[index] as Promise<Receipt>;
+    };
+    try {
+      await around(layers, send, async () => {
+        own = centre();
+        own.catch(gate.close);
+        return (await own).id;
+      });
+      if (!own) throw new UsageError(`An aroundSend hook returned without calling next(): "${send.name}" was not sent`);
+    } catch (error) {
+      gate.close(error);
+      throw error;
+    }
+    // A hook may catch a failure, but cannot make it look as if the server had the item.
+    return own;
+  };
+
+  const passes = await Promise.allSettled(sends.map(pass));
+  if (gate.refusal) throw gate.refusal.error;
+  return passes.map((settled) => {
+    if (settled.status === "rejected") throw settled.reason;
+    return settled.value;
+  });
+}
+
+/** Holds arrivals until all are there, or until one is refused. */
+class Gate {
+  refusal: { readonly error: unknown } | undefined;
+  readonly #arrivals: Array<() => void> = [];
+  readonly #opened: Promise<void>;
+  #missing: number;
+  #open!: () => void;
+  #refuse!: (error: unknown) => void;
+
+  constructor(count: number) {
+    this.#missing = count;
+    this.#opened = new Promise((resolve, reject) => {
+      this.#open = resolve;
+      this.#refuse = reject;
+    });
+    this.#opened.catch(() => {});
+  }
+
+  arrive(index: number, onOpen: () => void): Promise<void> {
+    this.#arrivals[index] = onOpen;
+    if (!this.refusal && --this.#missing === 0) {
+      for (const arrival of this.#arrivals) arrival();
+      this.#open();
+    }
+    return this.#opened;
+  }
+
+  readonly close = (error: unknown): void => {
+    if (this.#missing === 0) return;
+    this.refusal ??= { error };
+    this.#refuse(error);
+  };
+}
+
+/** The flat form of `aroundSend`: `fn` may change the send, and a throw refuses it. */
+export function onEnqueue(fn: (send: Send) => unknown): Plugin {
+  return {
+    name: "onEnqueue",
+    async aroundSend(send, next) {
+      await fn(send);
+      return next();
+    },
+  };
+}
