@@ -1,0 +1,57 @@
+-- Who is alive. Each worker has a record in the hash `workers`, and its dedicated connection listens on a channel
+-- of its own, which shows a kill at once and stays up while its event loop is blocked.
+
+local workers = base .. 'workers'
+
+local function channel_of(worker) return base .. 'worker:' .. worker end
+local function held_by(worker) return base .. 'held:' .. worker end
+
+local function is_registered(worker)
+  return redis.call('HEXISTS', workers, worker) == 1
+end
+
+local function is_connected(worker)
+  return (redis.pcall('PUBSUB', 'SHARDNUMSUB', channel_of(worker))[2] or 0) > 0
+end
+
+-- The rule by which a worker seems dead, or nil if it seems alive.
+local function rule_against(worker, record, rules)
+  if record.verified and not is_connected(worker) then return rules.disconnected end
+  if now - record.beat >= rules.silent.silence - rules.silent.grace then return rules.silent end
+end
+
+-- Records the beat of args.worker and judges the others. `evict(worker)` takes back a bounded part of what a dead
+-- one holds, and says whether that was all. Gives the start of a Heartbeat, and the records of the living.
+local function heartbeat(evict)
+  local own = { beat = now, verified = args.byConnection and is_connected(args.worker), about = args.about }
+  local beat, living = { verified = own.verified, missing = 0, unfinished = false }, {}
+  redis.call('HSET', workers, args.worker, cjson.encode(own))
+
+  local all = redis.call('HGETALL', workers)
+  for i = 1, #all, 2 do
+    local worker, record = all[i], cjson.decode(all[i + 1])
+    local rule = rule_against(worker, record, args.rules)
+    local missed_at = rule and (record.missedAt or now)
+    if rule and now - record.beat >= rule.silence and now - missed_at >= rule.grace then
+      if evict(worker) then
+        redis.call('HDEL', workers, worker)
+      else
+        beat.unfinished, beat.missing = true, beat.missing + 1
+      end
+    else
+      if missed_at ~= record.missedAt then
+        record.missedAt = missed_at
+        redis.call('HSET', workers, worker, cjson.encode(record))
+      end
+      if rule then beat.missing = beat.missing + 1 else living[#living + 1] = record end
+    end
+  end
+  return beat, living
+end
+
+-- Appends the claims in a worker's hash of id -> token to `claims`.
+local function list_claims(worker, claims)
+  local held = redis.call('HGETALL', held_by(worker))
+  for i = 1, #held, 2 do claims[#claims + 1] = { id = held[i], token = tonumber(held[i + 1]) } end
+  return claims
+end

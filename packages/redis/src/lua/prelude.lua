@@ -1,0 +1,60 @@
+-- Starts every script. KEYS[1] is the prefix of all its keys, ARGV[1] its arguments as JSON, and what the script
+-- returns goes back as JSON.
+
+local base = KEYS[1]
+local args = cjson.decode(ARGV[1])
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+-- The bytes of payload after which a reply stops short.
+local REPLY_BUDGET = 16 * 1024 * 1024
+
+-- Runs a variadic command on a list that may be empty.
+local function call_with(command, key, list)
+  if #list == 0 then return {} end
+  return redis.call(command, key, unpack(list))
+end
+
+-- HMGET and HDEL for a hash that is usually absent, at no cost for each id when it is.
+local function lookup(key, ids)
+  return redis.call('EXISTS', key) == 1 and call_with('HMGET', key, ids) or {}
+end
+
+local function forget(key, ids)
+  if redis.call('EXISTS', key) == 1 then call_with('HDEL', key, ids) end
+end
+
+local function set_of(list)
+  local set = {}
+  for _, member in ipairs(list) do set[member] = true end
+  return set
+end
+
+-- Only a hint, so a user who may not publish loses nothing but speed.
+local function hint(channel, message)
+  redis.pcall('SPUBLISH', channel, message or '')
+end
+
+-- Milliseconds until the first member of a sorted set of times is due, or nil if it is empty.
+local function due_in(key)
+  local first = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
+  return first and math.max(0, first - now)
+end
+
+-- Runs `write` unless args.call has already run, in which case it gives the first reply. A second value of true
+-- from `write` says that it changed nothing, and so needs no receipt.
+local function once(write)
+  local key = base .. 'receipt:' .. args.call.line
+  local stored = redis.call('GET', key)
+  if stored then
+    local space = string.find(stored, ' ', 1, true)
+    local number = tonumber(string.sub(stored, 1, space - 1))
+    if number == args.call.number then return cjson.decode(string.sub(stored, space + 1)) end
+    if number > args.call.number then error('a later call has overtaken this one') end
+  end
+  local reply, unchanged = write()
+  if not unchanged then
+    redis.call('SET', key, args.call.number .. ' ' .. cjson.encode(reply), 'PX', args.call.keep)
+  end
+  return reply
+end

@@ -1,0 +1,69 @@
+import { type Claim, type Heartbeat, type Hints, LIVENESS, newId, type WorkSettings } from "@scallion/runtime";
+import { type LuaList, list, type Script } from "./script.ts";
+import type { Space } from "./space.ts";
+import type { Listener } from "./subscriber.ts";
+
+/** What `heartbeat` in Lua takes. */
+export interface BeatArgs {
+  readonly worker: string;
+  readonly byConnection: boolean;
+  readonly rules: typeof LIVENESS;
+}
+
+export interface BeatReply extends Pick<Heartbeat, "verified" | "missing" | "unfinished"> {
+  readonly held: LuaList<Claim>;
+  readonly unhandled?: LuaList<string>;
+}
+
+/** Beats in a row at which the server must miss the dedicated connection before it is replaced. */
+const UNSEEN_BEATS = 3;
+
+/** The half of a worker's source that is the same for queues and streams: its name, its channels and its beat. */
+export class Presence {
+  readonly worker = newId();
+  readonly #space: Space;
+  readonly #byConnection: boolean;
+  readonly #workChannel: string;
+  #listeners: Array<[channel: string, listener: Listener]> = [];
+  #unseen = 0;
+
+  constructor(space: Space, workChannel: string, { liveness }: WorkSettings) {
+    this.#space = space;
+    this.#workChannel = workChannel;
+    this.#byConnection = liveness === "connection";
+  }
+
+  get connected(): boolean {
+    return this.#space.link.subscriber.connected;
+  }
+
+  async join(hints: Hints): Promise<void> {
+    const { link, base } = this.#space;
+    await this.#space.open();
+    this.#listeners = [
+      [this.#workChannel, hints.work],
+      [`${base}worker:${this.worker}`, hints.loss],
+    ];
+    await link.courier.greet(Promise.all(this.#listeners.map((entry) => link.subscriber.subscribe(...entry))));
+  }
+
+  async beat<Args, Reply extends BeatReply>(
+    script: Script<Args & BeatArgs, Reply>,
+    args: Args,
+  ): Promise<Reply & Heartbeat> {
+    const own = { worker: this.worker, byConnection: this.#byConnection, rules: LIVENESS };
+    const reply = await this.#space.try(script, { ...args, ...own });
+    this.#unseen = reply.verified || !this.#byConnection ? 0 : this.#unseen + 1;
+    if (this.#unseen > 0 && this.#unseen % UNSEEN_BEATS === 0) this.#space.link.subscriber.reconnect();
+    return { ...reply, held: list(reply.held), unhandled: list(reply.unhandled ?? []) };
+  }
+
+  /** `script` gives true once the worker holds nothing more. */
+  async leave<Args>(script: Script<Args & { worker: string }, boolean>, args: Args): Promise<void> {
+    try {
+      while (!(await this.#space.try(script, { ...args, worker: this.worker })));
+    } finally {
+      for (const entry of this.#listeners) this.#space.link.subscriber.unsubscribe(...entry);
+    }
+  }
+}

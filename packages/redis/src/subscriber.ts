@@ -1,0 +1,98 @@
+import type { Logger } from "@scallion/kernel";
+import type { Cluster, Redis } from "ioredis";
+import type { Client } from "./options.ts";
+
+/** Called with each message, and with none on each (re)subscription, when messages may have been missed. */
+export type Listener = (message?: string) => void;
+
+/** Short, because a worker has only so long to come back before it is taken for dead. */
+export const reconnectDelay = (failures: number): number => Math.min(25 * failures, 250);
+
+/** The dedicated connection: it carries notifications, and its being there is a worker's sign of life. */
+export class Subscriber {
+  readonly #template: Client;
+  readonly #logger: Logger;
+  readonly #channels = new Map<string, Set<Listener>>();
+  #client: Client | undefined;
+  #refused = false;
+  #closed = false;
+
+  constructor(template: Client, logger: Logger) {
+    this.#template = template;
+    this.#logger = logger;
+  }
+
+  get connected(): boolean {
+    return this.#client?.status === "ready";
+  }
+
+  /** Resolves once the server has answered, even with a refusal: work goes on without notifications. */
+  async subscribe(channel: string, listener: Listener): Promise<void> {
+    if (this.#closed) return;
+    this.#channels.set(channel, (this.#channels.get(channel) ?? new Set()).add(listener));
+    this.#client ??= this.#connect();
+    await this.#join(channel);
+  }
+
+  unsubscribe(channel: string, listener: Listener): void {
+    const listeners = this.#channels.get(channel);
+    listeners?.delete(listener);
+    if (listeners?.size !== 0) return;
+    this.#channels.delete(channel);
+    this.#client?.sunsubscribe(channel).catch(() => {});
+  }
+
+  /** Replaces a connection that looks fine from here, although the server no longer sees it. */
+  reconnect(): void {
+    if (this.connected && !this.#refused) this.#client?.disconnect(true);
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#client?.disconnect();
+  }
+
+  #connect(): Client {
+    const own = {
+      retryStrategy: reconnectDelay,
+      autoResubscribe: false,
+      maxRetriesPerRequest: 0,
+      disconnectTimeout: 100,
+    };
+    // No timeouts: after a blocked event loop one would fire, and closing this socket means death.
+    const patient = {
+      socketTimeout: undefined,
+      commandTimeout: undefined,
+      lazyConnect: false,
+      enableOfflineQueue: true,
+    };
+    const client = this.#template.isCluster
+      ? (this.#template as Cluster).duplicate([], { shardedSubscribers: true })
+      : (this.#template as Redis).duplicate({ ...own, ...patient });
+    // The command connection meets the same errors, and has a caller to tell.
+    client.on("error", () => {});
+    client.on("ready", () => {
+      for (const channel of this.#channels.keys()) void this.#join(channel);
+    });
+    client.on("smessage", (channel: string, message: string) => this.#tell(channel, message));
+    return client;
+  }
+
+  async #join(channel: string): Promise<void> {
+    try {
+      await this.#client?.ssubscribe(channel);
+      this.#tell(channel);
+    } catch (error) {
+      const { name, message } = error as Error;
+      if (name !== "ReplyError" || this.#refused) return;
+      this.#refused = true;
+      this.#logger.warn(
+        `Redis refused a subscription, so work is polled for, and a crash takes 60 s to notice: ${message}`,
+      );
+    }
+  }
+
+  #tell(channel: string, message?: string): void {
+    for (const listener of this.#channels.get(channel) ?? []) listener(message);
+  }
+}

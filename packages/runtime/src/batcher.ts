@@ -1,0 +1,89 @@
+import { SendUncertainError, StoreError } from "@scallion/kernel";
+import { Conditions, coalesced } from "./timing.ts";
+
+export interface BatcherOptions<Item, Reply> {
+  /** Stores the items in one round trip, and gives a reply for each. An `Error` among them fails its item alone. */
+  write(items: Item[]): Promise<ReadonlyArray<Reply | Error>>;
+  size(item: Item): number;
+  maxItems?: number;
+  maxSize?: number;
+  maxInFlight?: number;
+}
+
+interface Entry<Item, Reply> {
+  readonly item: Item;
+  resolve(reply: Reply): void;
+  reject(error: unknown): void;
+}
+
+/** Writes that are ready together share a round trip. There is no timer: a lone one goes at once. */
+export class Batcher<Item, Reply> {
+  readonly #options: Required<BatcherOptions<Item, Reply>>;
+  readonly #flushSoon = coalesced(() => this.#flush());
+  readonly #conditions = new Conditions();
+  #queue: Entry<Item, Reply>[] = [];
+  #head = 0;
+  #inFlight = 0;
+
+  constructor(options: BatcherOptions<Item, Reply>) {
+    // Two in flight keep both sides busy: one is being built while the server works on the other.
+    this.#options = { maxItems: 1000, maxSize: 4 * 1024 * 1024, maxInFlight: 2, ...options };
+  }
+
+  add(item: Item): Promise<Reply> {
+    this.#flushSoon();
+    return new Promise((resolve, reject) => this.#queue.push({ item, resolve, reject }));
+  }
+
+  /** Resolves once every item that was added has its answer. */
+  idle(): Promise<void> {
+    return this.#conditions.until(() => this.#inFlight === 0 && this.#queue.length === 0);
+  }
+
+  #flush(): void {
+    while (this.#head < this.#queue.length && this.#inFlight < this.#options.maxInFlight) void this.#send(this.#take());
+    this.#conditions.check();
+  }
+
+  #take(): Entry<Item, Reply>[] {
+    const { maxItems, maxSize, size } = this.#options;
+    const batch: Entry<Item, Reply>[] = [];
+    for (let total = 0; this.#head < this.#queue.length && batch.length < maxItems; this.#head++) {
+      const entry = this.#queue[this.#head] as Entry<Item, Reply>;
+      total += size(entry.item);
+      if (total > maxSize && batch.length > 0) break;
+      batch.push(entry);
+    }
+    if (this.#head * 2 >= this.#queue.length) this.#compact();
+    return batch;
+  }
+
+  #compact(): void {
+    this.#queue = this.#queue.slice(this.#head);
+    this.#head = 0;
+  }
+
+  async #send(batch: Entry<Item, Reply>[]): Promise<void> {
+    this.#inFlight++;
+    try {
+      const replies = await this.#options.write(batch.map((entry) => entry.item));
+      batch.forEach((entry, index) => {
+        const reply = replies[index] as Reply | Error;
+        if (reply instanceof Error) entry.reject(reply);
+        else entry.resolve(reply);
+      });
+    } catch (error) {
+      for (const entry of batch) entry.reject(error);
+      if (error instanceof SendUncertainError) this.#refuseQueued(error);
+    }
+    this.#inFlight--;
+    this.#flushSoon();
+  }
+
+  /** In an outage, what waits behind a lost batch fails with it, rather than waiting out a deadline for each batch. */
+  #refuseQueued(cause: SendUncertainError): void {
+    const error = new StoreError("Not sent: the server has stopped answering", { cause: cause.cause });
+    this.#compact();
+    for (const entry of this.#queue.splice(0)) entry.reject(error);
+  }
+}

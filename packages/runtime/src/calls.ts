@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { SendUncertainError, StoreError } from "@scallion/kernel";
+import { newId } from "./ids.ts";
+import { within } from "./timing.ts";
+
+/**
+ * Names one write, so that the store can give a resend the first reply. A store keeps the latest reply for each
+ * `line`; a line carries one call at a time, with a rising `number`, so a straggler with a lower one is ignored.
+ */
+export interface Call {
+  readonly line: string;
+  readonly number: number;
+}
+
+/** A failure that passes, such as a lost connection. The call may or may not have run. */
+export class Interruption extends StoreError {}
+
+/** Hands out calls, on as few lines as are ever in use at once. */
+export class Calls {
+  readonly #owner = newId();
+  readonly #idle: string[] = [];
+  #lines = 0;
+  #number = 0;
+
+  async make<T>(write: (call: Call) => Promise<T>): Promise<T> {
+    const line = this.#idle.pop() ?? `${this.#owner}:${this.#lines++}`;
+    try {
+      return await write({ line, number: ++this.#number });
+    } finally {
+      this.#idle.push(line);
+    }
+  }
+}
+
+export function pauseAfter(failures: number): Promise<void> {
+  return sleep(Math.min(500, 10 * 2 ** failures));
+}
+
+/** Makes every driver call end: it gives the reply, or throws within the deadline. */
+export class Courier {
+  readonly deadline: number;
+  readonly #calls = new Calls();
+  #closed = false;
+
+  constructor(deadline: number) {
+    this.deadline = deadline;
+  }
+
+  /** The first contact with a server. It is not retried, so that a wrong address is reported at once. */
+  async greet<T>(reply: Promise<T>, ms = this.deadline): Promise<T> {
+    try {
+      return await this.try(reply, ms);
+    } catch (error) {
+      throw error instanceof Interruption ? new StoreError(error.message) : error;
+    }
+  }
+
+  /** Makes one try, for callers that have a loop of their own. */
+  try<T>(reply: Promise<T>, ms = this.deadline): Promise<T> {
+    return within(ms, reply, () => {
+      throw new Interruption(`The server did not answer within ${this.deadline} ms`);
+    });
+  }
+
+  /** Reads, trying again after each interruption. */
+  read<T>(query: () => Promise<T>): Promise<T> {
+    return this.#persist(query, (cause) => cause);
+  }
+
+  /** Writes, resending under one `Call` after each interruption. */
+  write<T>(command: (call: Call) => Promise<T>): Promise<T> {
+    const uncertain = (cause: Error) =>
+      new SendUncertainError(`The write may or may not have been stored. ${cause.message}`, { cause });
+    return this.#calls.make((call) => this.#persist(() => command(call), uncertain));
+  }
+
+  close(): void {
+    this.#closed = true;
+  }
+
+  async #persist<T>(attempt: () => Promise<T>, giveUp: (cause: Error) => Error): Promise<T> {
+    const end = performance.now() + this.deadline;
+    let interruption: Error | undefined;
+    for (let failures = 0; ; failures++) {
+      try {
+        return await this.try(attempt(), end - performance.now());
+      } catch (error) {
+        // A refusal after an interruption says nothing about the try that was interrupted.
+        if (!(error instanceof Interruption)) throw interruption ? giveUp(error as Error) : error;
+        interruption ??= error;
+      }
+      if (!this.#closed && performance.now() < end) await pauseAfter(failures);
+      if (this.#closed || performance.now() >= end) throw giveUp(interruption);
+    }
+  }
+}

@@ -1,0 +1,223 @@
+import {
+  type Ctx,
+  type EngineInfo,
+  type Failure,
+  type Kind,
+  type Logger,
+  onEnqueue,
+  type Plugin,
+  type Schema,
+  type Send,
+  UsageError,
+} from "@scallion/kernel";
+import { type AttemptRules, BUILT_IN_KEYS, hooksOf, toPlugin } from "@scallion/kernel/engine";
+import { Courier } from "./calls.ts";
+import { consoleLogger } from "./logger.ts";
+import {
+  checkName,
+  type EngineSettings,
+  type HandlerSettings,
+  type Limits,
+  parseOptions,
+  type WorkOptions,
+  workOptions,
+} from "./options.ts";
+import { Sender } from "./sender.ts";
+import { within } from "./timing.ts";
+import { flattenError } from "./values/errors.ts";
+import { Serializer } from "./values/serializer.ts";
+import type { Environment, Route } from "./worker/execution.ts";
+import { Shift, type StopOptions, type Stopped, type Supply, stopOptions, type Worker } from "./worker/worker.ts";
+
+export interface Health {
+  /** The server answers, and so does the heartbeat of each of this engine's workers. */
+  readonly ok: boolean;
+  readonly problems: readonly string[];
+  /** How many workers this engine is running. */
+  readonly workers: number;
+  /** Names that have work waiting and no live worker, as this engine's workers last saw. */
+  readonly unhandled: readonly string[];
+}
+
+/** The ways in which one kind of engine differs from the others. */
+export interface Traits {
+  readonly kind: Kind;
+  readonly onAbort: AttemptRules["onAbort"];
+  /** The keys that it adds to ctx. */
+  readonly ctxKeys: readonly string[];
+  readonly concurrency: number;
+}
+
+export interface Registration {
+  readonly name: string;
+  readonly queue: string;
+  readonly input: Schema | undefined;
+  readonly output: Schema | undefined;
+  readonly handler: unknown;
+  readonly settings: HandlerSettings;
+}
+
+const PING_DEADLINE = 2000;
+/** What sends that are still in flight get once the workers have stopped, if `close()` has no time left. */
+const FLUSH_TIME = 250;
+
+/** What every engine has: plugins, workers, health and shutdown. `C` is the ctx of its middleware. */
+export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposable {
+  readonly kind: Kind;
+  readonly logger: Logger;
+  protected readonly limits: Limits;
+  protected readonly serializer: Serializer;
+  protected readonly courier: Courier;
+  protected readonly sender: Sender;
+  readonly #concurrency: number;
+  readonly #environment: Environment;
+  readonly #plugins: Plugin[] = [];
+  /** Each route, with the plugins that are its own. */
+  readonly #routes = new Map<Route, readonly Plugin[]>();
+  readonly #supplies: Supply[] = [];
+  readonly #shifts = new Set<Shift>();
+  #closing: Promise<Stopped> | undefined;
+
+  protected constructor({ kind, onAbort, ctxKeys, concurrency }: Traits, settings: EngineSettings) {
+    const reserved = new Set([...BUILT_IN_KEYS, ...ctxKeys]);
+    const clash = Object.keys(settings.context ?? {}).find((key) => reserved.has(key));
+    if (clash) throw new UsageError(`context cannot replace the built-in ctx.${clash}. Use another key`);
+    this.kind = kind;
+    this.logger = settings.logger ?? consoleLogger;
+    this.limits = settings.limits;
+    this.serializer = new Serializer(settings.codec, settings.limits);
+    this.courier = new Courier(settings.deadline);
+    this.sender = new Sender(this.serializer, settings);
+    this.#concurrency = concurrency;
+    const rules = { onAbort, reserved, context: settings.context };
+    this.#environment = { kind, logger: this.logger, serializer: this.serializer, rules };
+  }
+
+  /** Calls `fn` before every send. It may change the send, and a throw refuses it. */
+  onEnqueue(fn: (send: Send) => unknown): this {
+    this.install(onEnqueue(fn));
+    return this;
+  }
+
+  /** Calls `fn` after each failed attempt. */
+  onError(fn: (failure: Failure<C>) => unknown): this {
+    this.install({ onError: fn });
+    return this;
+  }
+
+  /** Starts a worker, and resolves once it is running. */
+  async work(options?: WorkOptions): Promise<Worker> {
+    return this.#startShift(options, "work()");
+  }
+
+  /** Works until nothing is due. Work that is delayed, backing off or suspended is left as it is. */
+  async drain(options?: WorkOptions): Promise<void> {
+    const shift = await this.#startShift(options, "drain()");
+    await shift.drained();
+    await shift.stop();
+  }
+
+  /** Never throws, and answers within 2 s. */
+  async health(): Promise<Health> {
+    const shifts = [...this.#shifts];
+    const problems = shifts.flatMap((shift) => shift.problems);
+    try {
+      this.#assertOpen();
+      await within(PING_DEADLINE, this.ping(), () =>
+        problems.unshift(`The server did not answer within ${PING_DEADLINE} ms`),
+      );
+    } catch (error) {
+      problems.unshift(error);
+    }
+    return {
+      ok: problems.length === 0,
+      problems: [...new Set(problems.map((problem) => flattenError(problem).message))],
+      workers: shifts.length,
+      unhandled: [...new Set(shifts.flatMap((shift) => shift.unhandled))],
+    };
+  }
+
+  /** Stops the workers, lets sends in flight finish, and closes the connections that this engine opened. */
+  async close(options?: StopOptions): Promise<Stopped> {
+    const { timeout } = parseOptions(stopOptions, options, "close()");
+    this.#closing ??= this.#close(timeout);
+    return this.#closing;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.close();
+  }
+
+  protected abstract ping(): Promise<unknown>;
+  protected abstract disconnect(): Promise<void>;
+
+  protected install(extension: unknown): void {
+    this.#plugins.push(this.#attach(extension));
+    this.sender.layers = hooksOf(this.#plugins).aroundSend;
+    for (const [route, own] of this.#routes) route.hooks = hooksOf([...this.#plugins, ...own]);
+    this.#refresh();
+  }
+
+  protected addRoute({ name, queue, input, output, handler, settings }: Registration): Route {
+    checkName("A name", name, this.limits.name);
+    if (typeof handler !== "function") throw new UsageError(`The handler of "${name}" must be a function`);
+    const { middleware, ...policy } = settings;
+    const own = middleware.map((extension) => this.#attach(extension));
+    const hooks = hooksOf([...this.#plugins, ...own]);
+    const route = {
+      environment: this.#environment,
+      name,
+      queue,
+      input,
+      output,
+      policy,
+      hooks,
+      handler: handler as Route["handler"],
+    };
+    this.#routes.set(route, own);
+    this.sender.learn(name, input);
+    this.#refresh();
+    return route;
+  }
+
+  protected addSupply(supply: Supply): void {
+    this.#supplies.push(supply);
+    this.#refresh();
+  }
+
+  #attach(extension: unknown): Plugin {
+    const plugin = toPlugin(extension);
+    plugin.attach?.(this);
+    return plugin;
+  }
+
+  #refresh(): void {
+    for (const shift of this.#shifts) shift.refresh();
+  }
+
+  #assertOpen(): void {
+    if (this.#closing) throw new UsageError("The engine is closed");
+  }
+
+  async #startShift(options: WorkOptions | undefined, where: string): Promise<Shift> {
+    const settings = parseOptions(workOptions, options, where);
+    this.#assertOpen();
+    const plugins = () => [...this.#plugins, ...[...this.#routes.values()].flat()];
+    const employer = { logger: this.logger, concurrency: this.#concurrency, supplies: this.#supplies, plugins };
+    const shift: Shift = new Shift(employer, settings, () => this.#shifts.delete(shift));
+    if (this.#routes.size === 0) this.logger.warn(`${where} was called before any handler was registered`);
+    this.#shifts.add(shift);
+    await shift.start();
+    return shift;
+  }
+
+  async #close(timeout: number): Promise<Stopped> {
+    const end = performance.now() + timeout;
+    // Handlers that are finishing may still send, so sends are refused only after them.
+    const stopped = await Promise.all([...this.#shifts].map((shift) => shift.stop({ timeout })));
+    await within(Math.max(FLUSH_TIME, end - performance.now()), this.sender.close(), () => {});
+    this.courier.close();
+    await this.disconnect();
+    return { abandoned: stopped.flatMap((report) => report.abandoned) };
+  }
+}

@@ -1,0 +1,16 @@
+export { Batcher } from "./batcher.ts";
+export { type Call, Courier, Interruption, pauseAfter } from "./calls.ts";
+export { type DeadLetter, type DeadLetterFilter, DeadLetters, type DeadRecord, type Shelf } from "./dead-letters.ts";
+export { Engine, type Health } from "./engine.ts";
+export { newId } from "./ids.ts";
+export { Intake, type NewWork } from "./intake.ts";
+export * from "./options.ts";
+export { Handle, type ResultStore, Results, type Standing, type Stats, type Status, toStats } from "./results.ts";
+export { retryDelay } from "./retry.ts";
+export { envelopeFor, type SendContract, type Sender } from "./sender.ts";
+export { afterMicrotasks, Conditions, coalesced, detached, once, within } from "./timing.ts";
+export type { Codec } from "./values/codec.ts";
+export type { Envelope, Serializer } from "./values/serializer.ts";
+export { type Charge, Execution, type Route } from "./worker/execution.ts";
+export * from "./worker/source.ts";
+export type { StopOptions, Stopped, Supply, Worker } from "./worker/worker.ts";

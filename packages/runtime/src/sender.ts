@@ -1,0 +1,93 @@
+import { current, type Headers, type Schema, type Send, UsageError } from "@scallion/kernel";
+import {
+  type Hooks,
+  isThenable,
+  type MaybePromise,
+  sendThrough,
+  type Transport,
+  validate,
+} from "@scallion/kernel/engine";
+import { checkName, type EngineSettings, record, type SendOptions } from "./options.ts";
+import { Conditions } from "./timing.ts";
+import type { Envelope, Serializer } from "./values/serializer.ts";
+
+/** What the headers and metadata of a new send start as. */
+export function envelopeFor({
+  headers,
+  metadata,
+}: { [Key in keyof SendOptions]?: SendOptions[Key] | undefined }): Envelope {
+  return { headers: { ...headers }, metadata: metadata === undefined ? current()?.metadata : metadata };
+}
+
+/** Takes an engine's sends through its hooks, and checks and encodes what they leave. */
+export class Sender {
+  layers: Hooks["aroundSend"] = [];
+  readonly #serializer: Serializer;
+  readonly #settings: EngineSettings;
+  /** Input schemas by name, for sends that come without a contract or that a hook has renamed. */
+  readonly #schemas = new Map<string, Schema>();
+  readonly #conditions = new Conditions();
+  #inFlight = 0;
+  #closed = false;
+
+  constructor(serializer: Serializer, settings: EngineSettings) {
+    this.#serializer = serializer;
+    this.#settings = settings;
+  }
+
+  learn(name: string, schema: Schema | undefined): void {
+    if (schema) this.#schemas.set(name, schema);
+  }
+
+  async send<S extends Send, Prepared, Receipt extends { readonly id: string }>(
+    sends: readonly S[],
+    transport: Transport<S, Prepared, Receipt>,
+  ): Promise<Receipt[]> {
+    if (this.#closed) throw new UsageError("The engine is closed");
+    this.#inFlight++;
+    try {
+      return await sendThrough(this.layers, sends, transport);
+    } finally {
+      this.#inFlight--;
+      this.#conditions.check();
+    }
+  }
+
+  /**
+   * Checks a send against `contract` and the limits, then hands `build` the encoded input. The value is stored as
+   * it was given, not as the schema would turn it out.
+   */
+  pack<Packed>(send: Send, contract: SendContract, build: (body: string) => Packed): MaybePromise<Packed> {
+    const { name, input, metadata } = send;
+    const { limits } = this.#settings;
+    checkName("A name", name, limits.name);
+    if (send.kind !== "message") checkName("An id", send.id, limits.name);
+    checkHeaders(send.headers);
+    // First, so that no schema ever walks a value that is over the limits.
+    const body = this.#serializer.encode(input, `the input of "${name}"`);
+    const schema =
+      (name === contract.name ? contract.schema : undefined) ??
+      (send.kind === "event" ? undefined : this.#schemas.get(name));
+    const checkMetadata = () => {
+      const valid = metadata === undefined || validate(this.#settings.metadata, metadata, "metadata");
+      return isThenable(valid) ? valid.then(() => build(body)) : build(body);
+    };
+    const valid = validate(schema, input, `input of "${name}"`);
+    return isThenable(valid) ? valid.then(checkMetadata) : checkMetadata();
+  }
+
+  /** Refuses new sends, and resolves once those in flight have their answers. */
+  close(): Promise<void> {
+    this.#closed = true;
+    return this.#conditions.until(() => this.#inFlight === 0);
+  }
+}
+
+export interface SendContract {
+  readonly name: string;
+  readonly schema: Schema | undefined;
+}
+
+function checkHeaders(headers: Headers): void {
+  if (!record.safeParse(headers).success) throw new UsageError("send.headers must be an object of keys and values");
+}

@@ -1,0 +1,177 @@
+import { type Duration, type Logger, type Plugin, UsageError } from "@scallion/kernel";
+import { Lifecycle } from "@scallion/kernel/engine";
+import { z } from "zod";
+import { pauseAfter } from "../calls.ts";
+import { parseOptions, timerDuration, type WorkSettings } from "../options.ts";
+import { detached, within } from "../timing.ts";
+import type { Execution } from "./execution.ts";
+import { Lane } from "./lane.ts";
+import { Pulse } from "./pulse.ts";
+import type { Item, Source } from "./source.ts";
+
+export interface StopOptions {
+  /** How long running work may take to finish, before it is aborted and handed back. Default "25s". */
+  timeout?: Duration;
+}
+
+export interface Stopped {
+  /** The ids of the work that did not finish in time, or whose outcome the store did not confirm. It runs again. */
+  readonly abandoned: readonly string[];
+}
+
+/** What `work()` gives. */
+export interface Worker extends AsyncDisposable {
+  /** Stops claiming and lets running work finish. It is safe to call twice. */
+  stop(options?: StopOptions): Promise<Stopped>;
+}
+
+/** One of the things that an engine can be worked for: a queue, or a subscription. */
+export interface Supply<I extends Item = Item> {
+  /** Takes the place of the worker's concurrency. */
+  readonly concurrency?: number | undefined;
+  open(settings: WorkSettings): { readonly source: Source<I>; begin(item: I): Execution };
+}
+
+/** An engine, as its workers see it. Both lists can grow while they run. */
+export interface Employer {
+  readonly logger: Logger;
+  readonly concurrency: number;
+  readonly supplies: readonly Supply[];
+  plugins(): Plugin[];
+}
+
+export const stopOptions = z.strictObject({ timeout: timerDuration.default(25_000) });
+/** What aborted work gets, past the timeout, for its middleware to unwind and its hand-back to be stored. */
+const HAND_BACK_TIME = 1000;
+
+/** A worker's life: its plugins start, its lanes run, and both stop in the reverse order. */
+export class Shift implements Worker {
+  readonly #employer: Employer;
+  readonly #settings: WorkSettings;
+  readonly #onStopped: () => void;
+  readonly #lifecycle = new Lifecycle();
+  readonly #posts = new Map<Supply, { readonly lane: Lane; readonly pulse: Pulse }>();
+  #preparing: Promise<unknown> = Promise.resolve();
+  #stopping: Promise<Stopped> | undefined;
+  #failure: unknown;
+
+  constructor(employer: Employer, settings: WorkSettings, onStopped: () => void) {
+    this.#employer = employer;
+    this.#settings = settings;
+    this.#onStopped = onStopped;
+  }
+
+  /** What is keeping it from working. */
+  get problems(): unknown[] {
+    return [this.#failure, ...this.#pulses.map((pulse) => pulse.problem)].filter(Boolean);
+  }
+
+  get unhandled(): string[] {
+    return this.#pulses.flatMap((pulse) => pulse.unhandled);
+  }
+
+  get #lanes(): Lane[] {
+    return [...this.#posts.values()].map((post) => post.lane);
+  }
+
+  get #pulses(): Pulse[] {
+    return [...this.#posts.values()].map((post) => post.pulse);
+  }
+
+  async start(): Promise<void> {
+    const started = detached(() => this.#prepare());
+    this.#preparing = started.catch(() => {});
+    try {
+      await started;
+    } catch (error) {
+      await this.stop({ timeout: 0 });
+      throw error;
+    }
+  }
+
+  /** Takes up the plugins, handlers and subscriptions that were added since it started. */
+  refresh(): void {
+    const prepare = async (): Promise<void> => {
+      for (let failures = 0; !this.#stopping; failures++) {
+        try {
+          await this.#prepare();
+          this.#failure = undefined;
+          return;
+        } catch (err) {
+          if (!this.#failure)
+            this.#employer.logger.error({ err }, "What was added to a running worker could not start");
+          this.#failure = err;
+          await pauseAfter(failures);
+        }
+      }
+    };
+    detached(() => {
+      this.#preparing = this.#preparing.then(prepare);
+      // No attempt may meet a plugin that has not started.
+      for (const lane of this.#lanes) void lane.pauseFor(this.#preparing);
+    });
+  }
+
+  /** Resolves once a whole round of the lanes has found nothing to do, since one lane's work can feed another. */
+  async drained(): Promise<void> {
+    const claimed = () => this.#lanes.reduce((sum, lane) => sum + lane.claimed, 0);
+    await Promise.all(this.#pulses.map((pulse) => pulse.nobodyMissing()));
+    for (let before = -1; before !== claimed(); ) {
+      before = claimed();
+      await Promise.all(this.#lanes.map((lane) => lane.quiet()));
+    }
+  }
+
+  async stop(options?: StopOptions): Promise<Stopped> {
+    const { timeout } = parseOptions(stopOptions, options, "stop()");
+    this.#stopping ??= detached(() => this.#stop(timeout)).finally(this.#onStopped);
+    return this.#stopping;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.stop();
+  }
+
+  async #prepare(): Promise<void> {
+    const { logger, concurrency, supplies } = this.#employer;
+    await this.#lifecycle.start(this.#employer.plugins());
+    for (const supply of supplies) {
+      if (this.#posts.has(supply) || this.#stopping) continue;
+      const { source, begin } = supply.open(this.#settings);
+      const slots = supply.concurrency ?? this.#settings.concurrency ?? concurrency;
+      const lane = new Lane({ source, begin, logger, concurrency: slots, prefetch: this.#settings.prefetch });
+      const pulse = new Pulse(lane, logger);
+      try {
+        await pulse.start();
+        if (this.#stopping) throw new UsageError("The worker was stopped while it was starting");
+      } catch (error) {
+        void pulse
+          .stop()
+          .then(() => source.leave())
+          .catch(() => {});
+        throw error;
+      }
+      this.#posts.set(supply, { lane, pulse });
+    }
+    for (const lane of this.#lanes) lane.start();
+  }
+
+  async #stop(timeout: number): Promise<Stopped> {
+    const { logger } = this.#employer;
+    const lanes = this.#lanes;
+    for (const lane of lanes) lane.stopClaiming();
+    await within(timeout, Promise.all([this.#preparing, ...lanes.map((lane) => lane.quiet())]), () => {});
+
+    const aborted = lanes.flatMap((lane) => lane.releaseAll());
+    const left = [...this.#posts.values()].map(async ({ lane, pulse }) => {
+      await Promise.all([lane.settled(), pulse.stop()]);
+      await lane.source.leave().catch((err) => logger.warn({ err }, `Could not sign off from ${lane.source.label}`));
+    });
+    await within(HAND_BACK_TIME, Promise.all(left), () => {});
+
+    const abandoned = [...new Set([...aborted, ...lanes.flatMap((lane) => lane.close())])];
+    if (abandoned.length > 0) logger.warn({ ids: abandoned }, "Stopped before this work had ended. It will run again");
+    await this.#lifecycle.stop((err) => logger.error({ err }, "A plugin's stop hook threw"));
+    return { abandoned };
+  }
+}
