@@ -1,0 +1,236 @@
+import { ReleasedError } from "@scallion/kernel";
+import { Conditions, type Loss, pauseAfter } from "@scallion/runtime";
+import type { Checkpoint, Checkpointed, ClaimedRun, Entry, Recorded, Slot, Wait } from "../store.ts";
+import { keyOf, Playhead } from "./playhead.ts";
+
+export interface JournalHost {
+  write(checkpoint: Checkpoint): Promise<Checkpointed>;
+  /** A wait is pending, no step is in flight, and everything is stored. */
+  suspend(): void;
+  /** The fence refused a write. */
+  lose(loss: Loss): void;
+  warn(error: unknown): void;
+}
+
+/** An entry, a wait, or both, to be stored together. */
+interface Change {
+  readonly entry?: Entry | undefined;
+  readonly wait?: Wait | undefined;
+  readonly stored?: { resolve(): void; reject(error: Error): void };
+}
+
+/** How often a run that is busy with a step looks whether an event or a child has answered a wait. */
+const POLL_EVERY = 250;
+const LONGEST_POLL = 60_000;
+const MOST_CHANGES = 1000;
+const MOST_BYTES = 4 * 1024 * 1024;
+
+/** One attempt's view of a run's history. It has one write in flight at a time, so it knows each entry's position. */
+export class Journal {
+  /** Whether this attempt has stored anything. */
+  progressed = false;
+  readonly #run: ClaimedRun;
+  readonly #host: JournalHost;
+  readonly #playhead = new Playhead(() => this.#rest());
+  readonly #conditions = new Conditions();
+  /** The waits that have begun and have no outcome yet. */
+  readonly #waits = new Map<string, Slot>();
+  #changes: Change[] = [];
+  #preface: Entry | undefined;
+  #position = 0;
+  #activities = 0;
+  #writing = false;
+  #state: "open" | "closing" | "halted" = "open";
+  #pollTimer: ReturnType<typeof setTimeout> | undefined;
+  #nextDeadline = 0;
+
+  constructor(run: ClaimedRun, host: JournalHost) {
+    this.#run = run;
+    this.#host = host;
+    for (const wait of run.waits) this.#waits.set(keyOf(wait), wait);
+    for (const entry of run.history) this.#learn(entry);
+  }
+
+  /** Whether new operations may begin. */
+  get open(): boolean {
+    return this.#state === "open";
+  }
+
+  get halted(): boolean {
+    return this.#state === "halted";
+  }
+
+  find(slot: Slot): Recorded | undefined {
+    return this.#playhead.find(slot);
+  }
+
+  /** Whether the operation has begun, in this attempt or an earlier one. */
+  has(slot: Slot): boolean {
+    return this.find(slot) !== undefined || this.#waits.has(keyOf(slot));
+  }
+
+  outcomeOf(slot: Slot): Promise<Recorded> {
+    return this.#playhead.outcomeOf(slot);
+  }
+
+  /** An entry that is worth storing only along with the first real change. */
+  setPreface(entry: Entry): void {
+    this.#preface = entry;
+  }
+
+  append(entry: Entry, wait?: Wait): void {
+    this.#change({ entry, wait });
+  }
+
+  /** Begins a wait, unless it has begun. */
+  begin(wait: Wait): void {
+    if (!this.has(wait)) this.#change({ wait });
+  }
+
+  /** Begins a wait, and resolves once the store has it. */
+  beginAndStore(wait: Wait): Promise<void> {
+    return new Promise((resolve, reject) => this.#change({ wait, stored: { resolve, reject } }));
+  }
+
+  /** Keeps the run from suspending or ending until `activity` has. */
+  async during<T>(activity: Promise<T>): Promise<T> {
+    this.#activities++;
+    this.#watchWaits();
+    try {
+      return await activity;
+    } finally {
+      this.#activities--;
+      this.#settle();
+    }
+  }
+
+  /** The handler has ended. Resolves once the steps still in flight have too, and are stored. */
+  close(): Promise<void> {
+    if (this.open) this.#state = "closing";
+    this.#playhead.stop();
+    return this.#conditions.until(() => this.halted || this.#isQuiet());
+  }
+
+  /** The attempt is over. Nothing more is stored, and the handler is told nothing more. */
+  halt(): void {
+    this.#state = "halted";
+    this.#playhead.stop();
+    clearTimeout(this.#pollTimer);
+    this.#dropChanges();
+    this.#conditions.check();
+  }
+
+  #dropChanges(): void {
+    for (const { stored } of this.#changes.splice(0))
+      stored?.reject(new ReleasedError("The run was aborted before this was stored"));
+  }
+
+  #isQuiet(): boolean {
+    return this.#activities === 0 && !this.#writing && this.#changes.length === 0;
+  }
+
+  #settle(): void {
+    this.#playhead.nudge();
+    this.#conditions.check();
+  }
+
+  #rest(): void {
+    if (this.#isQuiet() && this.#isWaiting()) this.#host.suspend();
+  }
+
+  /** A wait that an older version of the code began, and that this one never asks for, does not count. */
+  #isWaiting(): boolean {
+    for (const wait of this.#waits.values()) if (this.#playhead.awaits(wait)) return true;
+    return false;
+  }
+
+  #learn(entry: Recorded): void {
+    this.#position = entry.position + 1;
+    if (this.#waits.size > 0) this.#waits.delete(keyOf(entry));
+    this.#playhead.record(entry);
+  }
+
+  #change(change: Change): void {
+    if (this.#preface) this.#changes.push({ entry: this.#preface });
+    this.#preface = undefined;
+    this.#changes.push(change);
+    if (change.wait) this.#waits.set(keyOf(change.wait), change.wait);
+    if (this.halted) this.#dropChanges();
+    else void this.#flush();
+  }
+
+  async #flush(): Promise<void> {
+    if (this.#writing) return;
+    this.#writing = true;
+    // Lets the operations that the handler is beginning right now join the first write.
+    await undefined;
+    let failures = 0;
+    do {
+      try {
+        await this.#write();
+        failures = 0;
+      } catch (error) {
+        if (failures === 0 && !this.halted) this.#host.warn(error);
+        await pauseAfter(failures++);
+      }
+    } while (!this.halted && (this.#changes.length > 0 || failures > 0));
+    this.#writing = false;
+    this.#watchWaits();
+    this.#settle();
+  }
+
+  async #write(): Promise<void> {
+    const batch = this.#nextBatch();
+    const entries = batch.flatMap((change) => change.entry ?? []);
+    const reply = await this.#host.write({
+      id: this.#run.id,
+      token: this.#run.token,
+      position: this.#position,
+      entries,
+      waits: this.#waits.size > 0 ? batch.flatMap((change) => change.wait ?? []) : undefined,
+      resets: (batch.length > 0 && this.#run.indebted && !this.progressed) || undefined,
+    });
+    if ("loss" in reply) return this.#host.lose(reply.loss);
+
+    this.progressed ||= batch.length > 0;
+    if (reply.applied) {
+      this.#changes.splice(0, batch.length);
+      for (const entry of entries) this.#learn({ ...entry, position: this.#position });
+      for (const { stored } of batch) stored?.resolve();
+    }
+    for (const entry of reply.entries) this.#learn(entry);
+    if (!reply.applied) this.#changes = this.#changes.flatMap((change) => this.#remainderOf(change));
+    this.#nextDeadline = performance.now() + (reply.dueIn ?? LONGEST_POLL);
+  }
+
+  #nextBatch(): Change[] {
+    let [taken, bytes] = [0, 0];
+    while (taken < Math.min(MOST_CHANGES, this.#changes.length) && bytes < MOST_BYTES) {
+      const { entry, wait } = this.#changes[taken++] as Change;
+      bytes += entry?.value.length ?? wait?.child?.body.length ?? 0;
+    }
+    return this.#changes.slice(0, taken);
+  }
+
+  /** What is still to be stored of a change, now that an earlier try has turned out to have gone through. */
+  #remainderOf(change: Change): Change[] {
+    const entry = change.entry && !this.find(change.entry) ? change.entry : undefined;
+    const wait = change.wait && !this.find(change.wait) ? change.wait : undefined;
+    if (entry || wait) return [{ ...change, entry, wait }];
+    change.stored?.resolve();
+    return [];
+  }
+
+  /** A run that cannot suspend, because a step is in flight, asks after its waits itself. */
+  #watchWaits(): void {
+    if (this.#waits.size === 0 || this.#activities === 0 || !this.open || this.#writing) return;
+    let delay = Math.min(LONGEST_POLL, this.#nextDeadline - performance.now());
+    for (const { kind } of this.#waits.values()) {
+      if (kind !== "event" && kind !== "child") continue;
+      delay = Math.min(delay, POLL_EVERY);
+      break;
+    }
+    clearTimeout(this.#pollTimer);
+    this.#pollTimer = setTimeout(() => this.#activities > 0 && this.open && void this.#flush(), Math.max(1, delay));
+  }
+}
