@@ -1,0 +1,44 @@
+import { type Duration, PermanentError, type Plugin, UsageError } from "@scallion/kernel";
+import { keyPrefix } from "@scallion/redis";
+import { duration, parseOptions } from "@scallion/runtime";
+import { z } from "zod";
+import { DELIVERY, type Delivery, type MessageCtx } from "./delivery.ts";
+
+export interface IdempotentOptions<C> {
+  /** What makes two messages the same, such as an order's id. `ctx.input` is already validated. */
+  key: (ctx: C) => string | Promise<string>;
+  /** How long a key stays done. Default "7d". */
+  ttl?: Duration;
+  /** Starts the Redis key. Default "scallion:done:", or the same under the broker's own `prefix`. */
+  prefix?: string;
+}
+
+const idempotentOptions = z.strictObject({
+  key: z.custom((value) => typeof value === "function", "expected a function"),
+  ttl: duration.refine((ms) => ms > 0, "expected more than 0").default(7 * 86_400_000),
+  prefix: keyPrefix.optional(),
+});
+
+/**
+ * Handles one message for each key and group. The key is marked done by the ack itself, so only after the whole
+ * chain and `publishTo` have succeeded. A copy whose key is in flight is deferred, never acknowledged.
+ */
+export function idempotent<C extends MessageCtx = MessageCtx>(options: IdempotentOptions<C>): Plugin<C> {
+  const { ttl, prefix } = parseOptions(idempotentOptions, options, "idempotent()");
+  return {
+    name: "idempotent",
+    required: true,
+    attach(engine) {
+      if (engine.kind !== "message") throw new UsageError("idempotent() works only on a broker");
+    },
+    async aroundAttempt(ctx, next) {
+      await ctx.parse();
+      const key: unknown = await options.key(ctx);
+      if (typeof key !== "string" || key === "" || !key.isWellFormed()) {
+        throw new PermanentError("The key function of idempotent() must give a non-empty, well-formed string");
+      }
+      await (ctx as C & { [DELIVERY]: Delivery })[DELIVERY].reserve({ key, ttl, prefix });
+      return next();
+    },
+  };
+}

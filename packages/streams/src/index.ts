@@ -1,0 +1,11 @@
+export * from "@scallion/kernel";
+export type * from "@scallion/runtime/types";
+export { BaseMiddleware } from "./base-middleware.ts";
+export { type Broker, createBroker } from "./broker.ts";
+export { defineStream, type Stream } from "./contract.ts";
+export type { MessageCtx, RawMessage } from "./delivery.ts";
+export { type IdempotentOptions, idempotent } from "./idempotent.ts";
+export type { BrokerOptions, PublishOptions, SubscribeOptions } from "./options.ts";
+export type { Published } from "./publisher.ts";
+export type { GroupStats } from "./store.ts";
+export { AckMessage, NackMessage, RejectMessage } from "./verdicts.ts";
