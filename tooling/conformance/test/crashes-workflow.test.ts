@@ -1,0 +1,3 @@
+import { declareCrashTests } from "./crashes.ts";
+
+declareCrashTests("workflow");

@@ -1,0 +1,78 @@
+import { randomBytes } from "node:crypto";
+import { type Addresses, type FaultyLink, type RedisServer, Sandbox, startProxy, startRedis } from "@scallion/services";
+import { inject, onTestFinished, vi } from "vitest";
+import type {} from "./global-setup.ts";
+
+export const addresses: Addresses = inject("addresses");
+
+/** A key prefix or schema name that no other test has, and that is removed after the run. */
+export function uniqueName(): string {
+  return `${addresses.namespace}_${randomBytes(5).toString("hex")}`;
+}
+
+/** Closes an engine when the test ends, without waiting for handlers that never will. */
+export function closing<Engine extends { close(options: { timeout: number }): Promise<unknown> }>(
+  engine: Engine,
+): Engine {
+  onTestFinished(async () => void (await engine.close({ timeout: 0 })));
+  return engine;
+}
+
+export interface Latch<T> extends Promise<T> {
+  open(value: T): void;
+}
+
+/** A promise that the test resolves. */
+export function latch<T = void>(): Latch<T> {
+  let open!: (value: T) => void;
+  const promise = new Promise<T>((resolve) => {
+    open = resolve;
+  });
+  return Object.assign(promise, { open });
+}
+
+export const forever = (): Promise<never> => new Promise(() => {});
+
+export function aborted(signal: AbortSignal): Promise<unknown> {
+  return new Promise((resolve) =>
+    signal.aborted ? resolve(signal.reason) : signal.addEventListener("abort", () => resolve(signal.reason)),
+  );
+}
+
+/** Retries an assertion until it holds. */
+export function eventually<T>(assertion: () => T | Promise<T>): Promise<T> {
+  return vi.waitFor(assertion, { timeout: 30_000, interval: 10 });
+}
+
+export interface Line {
+  readonly level: string;
+  readonly message: string | undefined;
+  readonly fields: Record<string, unknown>;
+}
+
+type Method = (first: object | string, message?: string) => void;
+
+/** A logger that keeps its lines and prints nothing. */
+export function recordingLogger(): Record<"debug" | "info" | "warn" | "error", Method> & { lines: Line[] } {
+  const lines: Line[] = [];
+  const at =
+    (level: string): Method =>
+    (first, message) =>
+      void lines.push(
+        typeof first === "string" ? { level, message: first, fields: {} } : { level, message, fields: { ...first } },
+      );
+  return { lines, debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+}
+
+/** A server for this test alone, to kill or to fill. */
+export async function ownRedis(...settings: string[]): Promise<RedisServer> {
+  const sandbox = await Sandbox.open();
+  onTestFinished(() => sandbox.close());
+  return startRedis(sandbox, settings);
+}
+
+export async function faultyLink(url: string): Promise<FaultyLink> {
+  const link = await startProxy(url);
+  onTestFinished(() => link.close());
+  return link;
+}
