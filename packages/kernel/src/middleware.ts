@@ -26,7 +26,7 @@ export type Middleware<Needs extends object = object, Adds extends object = obje
 export type Extension<C = Ctx> = ((ctx: C, next: Next) => unknown) | Plugin<C>;
 
 /** What a `middleware: [...]` list takes. It admits one that needs more than `C`; `InOrder` then checks that. */
-export type Listed<C> = { method(ctx: C, next: Next): unknown }["method"] | Plugin<C>;
+export type Listed<C> = Extension<C> | CallableFunction;
 
 type Found<R> = R extends Passed<infer Adds> ? Adds : never;
 /** Only the keys that every branch adds. */

@@ -150,7 +150,9 @@ export class Queue<Added = object, Metadata = unknown> extends Engine<TaskCtx<un
 export function createQueue<
   Context extends object = object,
   Metadata = unknown,
-  const List extends readonly Listed<TaskCtx<unknown, Metadata> & Context>[] = [],
+  const List extends readonly Listed<TaskCtx<unknown, Metadata> & Context>[] = readonly Listed<
+    TaskCtx<unknown, Metadata> & Context
+  >[],
 >(
   options: QueueOptions<Context, Metadata, List & InOrder<TaskCtx<unknown, Metadata> & Context, List>>,
 ): Queue<WithAll<Context, List>, Metadata> {

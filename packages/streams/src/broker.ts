@@ -117,7 +117,9 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
 export function createBroker<
   Context extends object = object,
   Metadata = unknown,
-  const List extends readonly Listed<MessageCtx<unknown, Metadata> & Context>[] = [],
+  const List extends readonly Listed<MessageCtx<unknown, Metadata> & Context>[] = readonly Listed<
+    MessageCtx<unknown, Metadata> & Context
+  >[],
 >(
   options: BrokerOptions<Context, Metadata, List & InOrder<MessageCtx<unknown, Metadata> & Context, List>>,
 ): Broker<WithAll<Context, List>, Metadata> {

@@ -166,7 +166,9 @@ export class Workflows<Added = object, Metadata = unknown> extends Engine<Workfl
 export function createWorkflows<
   Context extends object = object,
   Metadata = unknown,
-  const List extends readonly Listed<WorkflowCtx<unknown, Metadata> & Context>[] = [],
+  const List extends readonly Listed<WorkflowCtx<unknown, Metadata> & Context>[] = readonly Listed<
+    WorkflowCtx<unknown, Metadata> & Context
+  >[],
 >(
   options: WorkflowsOptions<Context, Metadata, List & InOrder<WorkflowCtx<unknown, Metadata> & Context, List>>,
 ): Workflows<WithAll<Context, List>, Metadata> {

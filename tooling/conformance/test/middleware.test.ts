@@ -131,7 +131,8 @@ onEachEngine(({ driver, setUp }) => {
 
     test("the input is unvalidated in middleware, and parsed once", async () => {
       let parses = 0;
-      const it = setUp({ schemas: { input: z.string().transform(async (text) => ++parses && text.length) } });
+      const validate = async (text) => ++parses && { value: text.length };
+      const it = setUp({ schemas: { input: { "~standard": { validate } } } });
       const seen = [];
       it.engine.use(async (ctx, next) => {
         seen.push(ctx.input, await ctx.parse(), await ctx.parse());

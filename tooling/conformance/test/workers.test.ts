@@ -1,9 +1,7 @@
-import { eventually, faultyLink, forever, latch } from "@scallion/harness";
+import { eventually, faultyLink, forever, latch, range } from "@scallion/harness";
 import { SendUncertainError, StoreError } from "@scallion/kernel";
 import { describe, expect, test } from "vitest";
 import { onEachEngine } from "./support.ts";
-
-const range = (length) => Array.from({ length }, (_, n) => n);
 
 onEachEngine(({ driver, url, newPlace, setUp }) => {
   describe("workers", () => {
@@ -58,7 +56,7 @@ onEachEngine(({ driver, url, newPlace, setUp }) => {
     test("close lets a finishing handler send, and sends in flight finish, then refuses more", async () => {
       const it = setUp();
       const [started, finish] = [latch(), latch()];
-      it.handle(async () => void (await (started.open() || finish), await it.send("from the handler")));
+      it.handle(() => started.open() || finish.then(async () => void (await it.send("from the handler"))));
       await it.send();
       await it.engine.work();
       await started;

@@ -1,0 +1,97 @@
+import { addresses, eventually, faultyLink, latch } from "@scallion/harness";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { defineStream, idempotent, PermanentError } from "../dist/index.js";
+import { collect, connect, Invoices, Orders, setUp } from "./support.ts";
+
+const byId = () => [idempotent({ key: (ctx) => ctx.input.id })];
+
+test("publishTo publishes results other than null and undefined", async () => {
+  const { broker } = setUp();
+  const seen = collect(broker, Invoices);
+  await broker.publishMany(Orders, [0, null, undefined, false, ""]);
+  await broker.subscribe(Orders, (body) => body, { group: "g", publishTo: Invoices }).drain();
+  expect(seen).toEqual([0, false, ""]);
+});
+
+test("publishTo adds one entry although the message is delivered again", async () => {
+  const { broker } = setUp();
+  let sends = 0;
+  const seen = collect(broker, Invoices);
+  await broker.publish(Orders, "one");
+  broker.use({ aroundSend: (_send, next) => next().then(() => ++sends === 1 && Promise.reject(new Error("after"))) });
+  await broker.subscribe(Orders, (body) => body, { group: "g", publishTo: Invoices, backoff: 0 }).drain();
+  expect([sends, seen]).toEqual([2, ["one"]]);
+});
+
+test("idempotent handles a key once for each group, and marks it with the message's id and the ttl", async () => {
+  const { broker, prefix } = setUp();
+  const seen = ["billing", "shipping"].map((group) => collect(broker, Orders, { group, middleware: byId() }));
+  const [first] = await broker.publishMany(Orders, [{ id: "a" }, { id: "a", copy: true }, { id: "b" }]);
+  await broker.drain();
+  expect(seen).toEqual(Array(2).fill([{ id: "a" }, { id: "b" }]));
+  const [redis, key] = [connect(), `${prefix}:done:{orders}:billing:a`];
+  expect([await redis.get(key), Math.ceil((await redis.ttl(key)) / 86_400)]).toEqual([first.id, 7]);
+  expect(await broker.stats()).toMatchObject(Array(2).fill({ lag: 0, pending: 0, dead: 0 }));
+});
+
+test("a key is not done if an outer middleware or publishTo fails after the handler", async () => {
+  const { broker } = setUp();
+  const Numbers = defineStream("numbers", { body: z.number() });
+  const seen = [];
+  broker.use((ctx, next) =>
+    next().then(() => (ctx.input.result === "late" ? Promise.reject(new PermanentError()) : undefined)),
+  );
+  broker.subscribe(Orders, ({ result }) => seen.push(result) && result, {
+    group: "g",
+    publishTo: Numbers,
+    middleware: byId(),
+  });
+  await broker.publishMany(
+    Orders,
+    ["late", "not a number", 1, 2].map((result) => ({ id: "a", result })),
+  );
+  await broker.drain();
+  expect(seen).toEqual(["late", "not a number", 1]);
+});
+
+test.each([
+  ["succeeds", () => {}, ["first"]],
+  ["fails", () => Promise.reject(new PermanentError()), ["first", "copy"]],
+])("a copy waits while its key is in flight elsewhere, until that one %s", async (_name, end, expected) => {
+  const { broker, twin } = setUp();
+  const [started, finish, seen] = [latch(), latch(), []];
+  const handler = ({ name }) => seen.push(name) && name === "first" && (started.open() || finish.then(end));
+  const options = { group: "g", attempts: 1, middleware: byId() };
+  await broker.publish(Orders, { id: "a", name: "first" });
+  await broker.subscribe(Orders, handler, options).work();
+  await started;
+  await broker.publish(Orders, { id: "a", name: "copy" });
+  await twin().subscribe(Orders, handler, options).drain();
+  expect([seen, await broker.stats()]).toMatchObject([["first"], [{ pending: 2 }]]);
+  finish.open();
+  await eventually(async () => expect(await broker.stats()).toMatchObject([{ pending: 0 }]));
+  expect(seen).toEqual(expected);
+});
+
+test("a key is done once although the reply to its ack is lost", async () => {
+  const link = await faultyLink(addresses.redis);
+  const { broker } = setUp({ redis: link.url });
+  const seen = collect(broker, Orders, { middleware: byId() });
+  const dropped = link.dropReplyTo(/completed/);
+  await broker.publishMany(Orders, [{ id: "a" }, { id: "a" }]);
+  await broker.drain();
+  await dropped;
+  expect([seen, await broker.stats()]).toMatchObject([[{ id: "a" }], [{ pending: 0 }]]);
+});
+
+test("a key that is no text is dead-lettered at once", async () => {
+  const { broker } = setUp();
+  const seen = collect(broker, Orders, { middleware: byId(), backoff: "1h" });
+  await broker.publishMany(Orders, [{}, { id: "" }, { id: 7 }]);
+  await broker.drain();
+  expect([seen, await broker.deadLetters.list()]).toMatchObject([
+    [],
+    Array(3).fill({ error: expect.any(PermanentError) }),
+  ]);
+});

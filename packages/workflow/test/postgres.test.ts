@@ -1,0 +1,65 @@
+import { range, uniqueName } from "@scallion/harness";
+import postgres from "postgres";
+import { expect, test } from "vitest";
+import { StoreError } from "../dist/index.js";
+import { Child, connect, Flow, rowsIn, setUp } from "./support.ts";
+
+test("eight engines that start together migrate once", async () => {
+  const { twin, schema } = setUp();
+  await Promise.all(range(8).map((n) => twin().start(Flow, n)));
+  expect([await rowsIn(schema, "scallion_format"), (await twin().stats()).queued]).toEqual([1, 8]);
+});
+
+test("a newer schema is used unless it asks for a newer reader", async () => {
+  const { workflows, twin, schema } = setUp();
+  const sql = connect();
+  await workflows.migrate();
+  await sql`insert into ${sql.identifier(schema, "scallion_format")} values (98, 1)`;
+  await twin().start(Flow, 1);
+  await sql`insert into ${sql.identifier(schema, "scallion_format")} values (99, 99)`;
+  await expect(twin().start(Flow, 2)).rejects.toThrow(StoreError);
+});
+
+test("a schema's name stays a name", async () => {
+  const { resultOf } = setUp({ schema: `${uniqueName()}."; $$ drop 'É` });
+  expect(await resultOf((_input, ctx) => ctx.step("'; --", () => "safe"))).toBe("safe");
+});
+
+test("a user's own client works with its transforms and one connection, and is left open", async () => {
+  const sql = connect({ transform: postgres.camel, max: 1 });
+  const { workflows } = setUp({ postgres: sql });
+  await workflows.handle(Flow, (input, ctx) => ctx.step("snake_case", () => input)).work();
+  const inputs = range(20).map((n) => ({ snake_case: n }));
+  expect(await Promise.all(inputs.map(async (input) => (await workflows.start(Flow, input)).result()))).toEqual(inputs);
+  await workflows.close();
+  expect(await sql`select 1 as still_open`).toEqual([{ stillOpen: 1 }]);
+});
+
+test("the first input under an id wins, and another workflow cannot have the id", async () => {
+  const { workflows } = setUp();
+  const starts = [
+    [Flow, 1],
+    [Child, 2],
+    [Flow, 3],
+  ].map(([workflow, input]) => workflows.start(workflow, input, { id: "x" }));
+  const [first, other, second] = await Promise.allSettled(starts);
+  expect([first.value.duplicate, second.value.duplicate, other.reason.message]).toEqual([
+    false,
+    true,
+    expect.stringContaining('taken by "flow"'),
+  ]);
+  await workflows.handle(Flow, (n) => n).drain();
+  expect(await second.value.result()).toBe(1);
+});
+
+test("a delayed run waits, and can be cancelled", async () => {
+  const { workflows } = setUp();
+  const run = await workflows.start(Flow, 1, { delay: "1h" });
+  await workflows.handle(Flow, () => {}).drain();
+  expect([await run.status(), await run.cancel(), await run.status(), await run.cancel()]).toEqual([
+    "scheduled",
+    true,
+    "cancelled",
+    false,
+  ]);
+});

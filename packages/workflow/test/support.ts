@@ -1,0 +1,37 @@
+import { addresses, closing, eventually, recordingLogger, uniqueName } from "@scallion/harness";
+import postgres from "postgres";
+import { expect, onTestFinished } from "vitest";
+import { createWorkflows, defineEvent, defineWorkflow } from "../dist/index.js";
+
+export const Flow = defineWorkflow("flow");
+export const Child = defineWorkflow("child");
+export const Paid = defineEvent("paid");
+
+/** An engine on a schema of its own. `twin()` gives the same engine as another process would have it. */
+export function setUp({ schema = uniqueName(), ...options } = {}) {
+  const logger = recordingLogger();
+  const twin = (more) =>
+    closing(createWorkflows({ postgres: addresses.postgres, schema, logger, ...options, ...more }));
+  const workflows = twin();
+  /** Starts one run of `handler` beside a running worker. */
+  async function launch(handler, handlerOptions) {
+    await workflows.handle(Flow, handler, handlerOptions).work();
+    return workflows.start(Flow, "input");
+  }
+  const resultOf = async (handler, handlerOptions) => (await launch(handler, handlerOptions)).result();
+  return { workflows, twin, launch, resultOf, schema, lines: logger.lines };
+}
+
+export function connect(options = {}) {
+  const sql = postgres(addresses.postgres, { onnotice: () => {}, ...options });
+  onTestFinished(() => sql.end({ timeout: 0 }));
+  return sql;
+}
+
+export const until = (run, status) => eventually(async () => expect(await run.status()).toBe(status));
+
+export async function rowsIn(schema, table) {
+  const sql = connect();
+  const [{ count }] = await sql`select count(*)::int from ${sql.identifier(schema, table)}`;
+  return count;
+}
