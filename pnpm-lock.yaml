@@ -224,6 +224,15 @@ importers:
       '@scallion/workflow':
         specifier: workspace:^
         version: link:../../packages/workflow
+      ioredis:
+        specifier: ^6.2.0
+        version: 6.2.0
+      postgres:
+        specifier: ^4.4.0
+        version: 4.4.0
+      zod:
+        specifier: ^4.6.7
+        version: 4.6.7
 
   apps/demo:
     dependencies:

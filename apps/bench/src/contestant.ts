@@ -1,0 +1,32 @@
+export interface Payload {
+  /** Counts from 0, so that the worker can tell that it saw each item once. */
+  readonly n: number;
+  readonly padding: string;
+}
+
+/** What a row asks of its contestants. */
+export interface Workload {
+  readonly concurrency?: number;
+  /** The size of a payload. Default 100. */
+  readonly bytes?: number;
+  readonly steps?: number;
+  /** Which of a contestant's ways of working to use. */
+  readonly feature?: string;
+  /** How many keys the items are spread over. */
+  readonly keys?: number;
+}
+
+export interface Setup extends Workload {
+  readonly redis: string;
+  readonly postgres: string;
+}
+
+/** A library under test, as one process sees it. Its module exports `connect(setup)`, which gives this. */
+export interface Client {
+  send(payload: Payload): Promise<unknown>;
+  sendMany(payloads: readonly Payload[]): Promise<unknown>;
+  /** Starts a worker, and gives the way to stop it once what it has handled is stored. */
+  work(handle: (payload: Payload) => unknown): Promise<() => Promise<unknown>>;
+  /** How many items have no outcome stored, according to the server. */
+  unfinished(): Promise<number>;
+}
