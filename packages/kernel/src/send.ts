@@ -2,7 +2,7 @@ import type { Headers } from "./context.ts";
 import { UsageError } from "./errors.ts";
 import { around, type Layer } from "./onion.ts";
 import type { Plugin } from "./plugin.ts";
-import type { MaybePromise } from "./promises.ts";
+import { isThenable, type MaybePromise } from "./promises.ts";
 
 interface Outgoing {
   /** Absent only from a publish, whose id the server assigns. */
@@ -48,7 +48,40 @@ export interface Transport<S extends Send, Prepared, Receipt> {
  * Takes sends through their hooks, concurrently. Nothing is written until every one has reached the centre and
  * proved valid, so one refusal rejects the call with nothing sent.
  */
-export async function sendThrough<S extends Send, Prepared, Receipt extends { readonly id: string }>(
+export function sendThrough<S extends Send, Prepared, Receipt extends { readonly id: string }>(
+  layers: readonly Layer<Send>[],
+  sends: readonly S[],
+  transport: Transport<S, Prepared, Receipt>,
+): Promise<Receipt[]> {
+  return layers.length === 0 ? sendDirectly(sends, transport) : sendHooked(layers, sends, transport);
+}
+
+/** With no hooks, a send needs no chain and no gate, and promises only where a schema does. */
+async function sendDirectly<S extends Send, Prepared, Receipt>(
+  sends: readonly S[],
+  transport: Transport<S, Prepared, Receipt>,
+): Promise<Receipt[]> {
+  const prepared = sends.map((send) => {
+    try {
+      return transport.prepare(send);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  });
+  const valid = prepared.some(isThenable) ? await Promise.all(prepared) : (prepared as Prepared[]);
+  const writes = valid.map((item) => transport.write(item));
+  return writes.length === 1 ? [await (writes[0] as Promise<Receipt>)] : allOrFirstFailure(writes);
+}
+
+/** Unlike `Promise.all`, it leaves no write in flight behind its caller's back. */
+async function allOrFirstFailure<T>(promises: readonly Promise<T>[]): Promise<T[]> {
+  return (await Promise.allSettled(promises)).map((settled) => {
+    if (settled.status === "rejected") throw settled.reason;
+    return settled.value;
+  });
+}
+
+async function sendHooked<S extends Send, Prepared, Receipt extends { readonly id: string }>(
   layers: readonly Layer<Send>[],
   sends: readonly S[],
   transport: Transport<S, Prepared, Receipt>,
@@ -81,12 +114,7 @@ export async function sendThrough<S extends Send, Prepared, Receipt extends { re
     return own;
   };
 
-  const passes = await Promise.allSettled(sends.map(pass));
-  if (gate.refusal) throw gate.refusal.error;
-  return passes.map((settled) => {
-    if (settled.status === "rejected") throw settled.reason;
-    return settled.value;
-  });
+  return allOrFirstFailure(sends.map(pass)).catch((error) => Promise.reject(gate.refusal ? gate.refusal.error : error));
 }
 
 /** Holds arrivals until all are there, or until one is refused. */

@@ -16,6 +16,8 @@ interface Entry<Item, Reply> {
   reject(error: unknown): void;
 }
 
+const WORTH_HALVING = 64;
+
 /** Writes that are ready together share a round trip. There is no timer: a lone one goes at once. */
 export class Batcher<Item, Reply> {
   readonly #options: Required<BatcherOptions<Item, Reply>>;
@@ -46,7 +48,11 @@ export class Batcher<Item, Reply> {
   }
 
   #take(): Entry<Item, Reply>[] {
-    const { maxItems, maxSize, size } = this.#options;
+    const { maxSize, maxInFlight, size } = this.#options;
+    const waiting = this.#queue.length - this.#head;
+    // Callers that were answered together come back together. In two halves, one works while the other is away.
+    const halves = this.#inFlight === 0 && maxInFlight > 1 && waiting >= WORTH_HALVING;
+    const maxItems = Math.min(this.#options.maxItems, halves ? Math.ceil(waiting / 2) : waiting);
     const batch: Entry<Item, Reply>[] = [];
     for (let total = 0; this.#head < this.#queue.length && batch.length < maxItems; this.#head++) {
       const entry = this.#queue[this.#head] as Entry<Item, Reply>;

@@ -8,7 +8,7 @@ export * from "./options.ts";
 export { Handle, type ResultStore, Results, type Standing, type Stats, type Status, toStats } from "./results.ts";
 export { retryDelay } from "./retry.ts";
 export { envelopeFor, type SendContract, type Sender } from "./sender.ts";
-export { afterMicrotasks, Conditions, coalesced, detached, once, within } from "./timing.ts";
+export { Conditions, coalesced, detached, once, within } from "./timing.ts";
 export type { Codec } from "./values/codec.ts";
 export type { Envelope, Serializer } from "./values/serializer.ts";
 export { type Charge, Execution, type Route } from "./worker/execution.ts";

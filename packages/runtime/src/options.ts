@@ -81,7 +81,8 @@ export function withMethods<T>(what: string, ...methods: string[]): z.ZodType<T,
   return z.custom<T>(fits, `expected ${what}`);
 }
 
-const isRecord = (value: unknown) => typeof value === "object" && value !== null && !(Symbol.iterator in value);
+export const isRecord = (value: unknown): boolean =>
+  typeof value === "object" && value !== null && !(Symbol.iterator in value);
 /** Unlike `z.record`, it gives back the very object. */
 export const record = z.custom<Record<string, unknown>>(isRecord, "expected an object of keys and values");
 export const schema = z.custom<Schema>(

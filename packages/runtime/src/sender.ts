@@ -7,7 +7,7 @@ import {
   type Transport,
   validate,
 } from "@scallion/kernel/engine";
-import { checkName, type EngineSettings, record, type SendOptions } from "./options.ts";
+import { checkName, type EngineSettings, isRecord, type SendOptions } from "./options.ts";
 import { Conditions } from "./timing.ts";
 import type { Envelope, Serializer } from "./values/serializer.ts";
 
@@ -89,5 +89,5 @@ export interface SendContract {
 }
 
 function checkHeaders(headers: Headers): void {
-  if (!record.safeParse(headers).success) throw new UsageError("send.headers must be an object of keys and values");
+  if (!isRecord(headers)) throw new UsageError("send.headers must be an object of keys and values");
 }

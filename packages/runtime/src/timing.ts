@@ -10,9 +10,20 @@ export function detached<T>(fn: () => T): T {
   return root.runInAsyncScope(() => new AsyncResource("scallion").runInAsyncScope(fn));
 }
 
+let deferred: Array<() => void> = [];
+
 /** Calls `fn` once the promise callbacks that are ready have all run, without a turn of the event loop. */
-export function afterMicrotasks(fn: () => void): void {
-  queueMicrotask(() => process.nextTick(fn));
+function afterMicrotasks(fn: () => void): void {
+  // One tick serves all, since each costs an async resource.
+  if (deferred.push(fn) === 1) root.runInAsyncScope(queueMicrotask, undefined, tickDeferred);
+}
+
+function tickDeferred(): void {
+  const due = deferred;
+  deferred = [];
+  process.nextTick(() => {
+    for (const fn of due) fn();
+  });
 }
 
 /** A trigger for `fn`. However often it is pulled, `fn` runs once, after the work that is ready now. */
@@ -25,7 +36,7 @@ export function coalesced(fn: () => void): () => void {
   return () => {
     if (pending) return;
     pending = true;
-    root.runInAsyncScope(afterMicrotasks, undefined, run);
+    afterMicrotasks(run);
   };
 }
 

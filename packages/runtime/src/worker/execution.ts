@@ -228,12 +228,13 @@ export class Execution<I extends Item = Item> implements Assignment {
     );
   }
 
-  #submit(ending: Ending, verdict: Omit<Settlement, "id" | "token">): void {
+  #submit(ending: Ending, { to, value, attempt, delay }: Omit<Settlement, "id" | "token">): void {
     this.#ending = ending;
     if (this.#abandonTimer) clearTimeout(this.#abandonTimer);
     const straggler = this.chain.running;
     if (straggler) this.#host.occupy(within(ABORT_GRACE, straggler, () => {}, { unref: true }));
-    this.#host.settle(this, this.describe({ id: this.id, token: this.item.token, ...verdict }, ending.value));
+    const { id, token } = this.item;
+    this.#host.settle(this, this.describe({ id, token, to, value, attempt, delay }, ending.value));
   }
 }
 

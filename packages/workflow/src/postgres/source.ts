@@ -34,7 +34,12 @@ export class PostgresSource implements RunSource {
   readonly #parts: SourceParts;
   readonly #worker = newId();
   readonly #byConnection: boolean;
-  readonly #checkpoints = new Batcher<Checkpoint, Checkpointed>({ size: sizeOf, write: (batch) => this.#write(batch) });
+  readonly #checkpoints = new Batcher<Checkpoint, Checkpointed>({
+    size: sizeOf,
+    write: (batch) => this.#write(batch),
+    // A second would split the runs into ever smaller batches, and each batch costs a commit.
+    maxInFlight: 1,
+  });
   #part: (() => Promise<void>) | undefined;
   #unseen = 0;
 

@@ -104,7 +104,7 @@ export class RunExecution extends Execution<ClaimedRun> {
   protected override describe(settlement: Settlement, error: unknown): RunSettlement {
     this.#journal.halt();
     const culprit = settlement.to === "failed" ? this.#culpritOf(error) : undefined;
-    return { ...settlement, parent: this.item.parent, culprit, ...(this.#parked && { delay: PARK_TIME }) };
+    return Object.assign(settlement, { parent: this.item.parent, culprit }, this.#parked && { delay: PARK_TIME });
   }
 
   #culpritOf(error: unknown): string | undefined {

@@ -1,5 +1,5 @@
 import { ReleasedError } from "@scallion/kernel";
-import { Conditions, type Loss, pauseAfter } from "@scallion/runtime";
+import { Conditions, coalesced, type Loss, pauseAfter } from "@scallion/runtime";
 import type { Checkpoint, Checkpointed, ClaimedRun, Entry, Recorded, Slot, Wait } from "../store.ts";
 import { keyOf, Playhead } from "./playhead.ts";
 
@@ -33,6 +33,7 @@ export class Journal {
   readonly #host: JournalHost;
   readonly #playhead = new Playhead(() => this.#rest());
   readonly #conditions = new Conditions();
+  readonly #flushSoon = coalesced(() => void this.#flush());
   /** The waits that have begun and have no outcome yet. */
   readonly #waits = new Map<string, Slot>();
   #changes: Change[] = [];
@@ -93,15 +94,19 @@ export class Journal {
   }
 
   /** Keeps the run from suspending or ending until `activity` has. */
-  async during<T>(activity: Promise<T>): Promise<T> {
+  during<T>(activity: Promise<T>): Promise<T> {
+    this.enter();
+    return activity.finally(() => this.leave());
+  }
+
+  enter(): void {
     this.#activities++;
     this.#watchWaits();
-    try {
-      return await activity;
-    } finally {
-      this.#activities--;
-      this.#settle();
-    }
+  }
+
+  leave(): void {
+    this.#activities--;
+    if (!this.#writing) this.#settle();
   }
 
   /** The handler has ended. Resolves once the steps still in flight have too, and are stored. */
@@ -156,18 +161,22 @@ export class Journal {
     this.#changes.push(change);
     if (change.wait) this.#waits.set(keyOf(change.wait), change.wait);
     if (this.halted) this.#dropChanges();
-    else void this.#flush();
+    else this.#startWriting();
+  }
+
+  /** Waits a moment, so that the operations that the handler is beginning right now join the first write. */
+  #startWriting(): void {
+    if (this.#writing) return;
+    this.#writing = true;
+    this.#flushSoon();
   }
 
   async #flush(): Promise<void> {
-    if (this.#writing) return;
-    this.#writing = true;
-    // Lets the operations that the handler is beginning right now join the first write.
-    await undefined;
     let failures = 0;
     do {
       try {
-        await this.#write();
+        const batch = this.#nextBatch();
+        if (!this.halted) this.#absorb(batch, await this.#host.write(this.#checkpointOf(batch)));
         failures = 0;
       } catch (error) {
         if (failures === 0 && !this.halted) this.#host.warn(error);
@@ -179,24 +188,32 @@ export class Journal {
     this.#settle();
   }
 
-  async #write(): Promise<void> {
-    const batch = this.#nextBatch();
-    const entries = batch.flatMap((change) => change.entry ?? []);
-    const reply = await this.#host.write({
+  #checkpointOf(batch: readonly Change[]): Checkpoint {
+    const entries: Entry[] = [];
+    for (const { entry } of batch) if (entry) entries.push(entry);
+    return {
       id: this.#run.id,
       token: this.#run.token,
       position: this.#position,
       entries,
       waits: this.#waits.size > 0 ? batch.flatMap((change) => change.wait ?? []) : undefined,
       resets: (batch.length > 0 && this.#run.indebted && !this.progressed) || undefined,
-    });
-    if ("loss" in reply) return this.#host.lose(reply.loss);
+    };
+  }
+
+  #absorb(batch: readonly Change[], reply: Checkpointed): void {
+    if ("loss" in reply) {
+      this.#host.lose(reply.loss);
+      return;
+    }
 
     this.progressed ||= batch.length > 0;
     if (reply.applied) {
       this.#changes.splice(0, batch.length);
-      for (const entry of entries) this.#learn({ ...entry, position: this.#position });
-      for (const { stored } of batch) stored?.resolve();
+      for (const { entry, stored } of batch) {
+        if (entry) this.#learn(Object.assign(entry, { position: this.#position }));
+        stored?.resolve();
+      }
     }
     for (const entry of reply.entries) this.#learn(entry);
     if (!reply.applied) this.#changes = this.#changes.flatMap((change) => this.#remainderOf(change));
@@ -231,6 +248,6 @@ export class Journal {
       break;
     }
     clearTimeout(this.#pollTimer);
-    this.#pollTimer = setTimeout(() => this.#activities > 0 && this.open && void this.#flush(), Math.max(1, delay));
+    this.#pollTimer = setTimeout(() => this.#activities > 0 && this.open && this.#startWriting(), Math.max(1, delay));
   }
 }

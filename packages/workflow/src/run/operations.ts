@@ -77,7 +77,7 @@ export class RunOperations {
     const policy = options === undefined ? DEFAULT_POLICY : parseOptions(retryOptions, options, `ctx.step("${name}")`);
     for (let attempt = 1; ; attempt++) {
       const slot = { name, kind: "step", attempt } as const;
-      if (!this.#journal.has(slot)) void this.#journal.during(this.#attemptStep(slot, fn, policy));
+      if (!this.#journal.has(slot)) void this.#attemptStep(slot, fn, policy);
       const entry = await this.#journal.outcomeOf(slot);
       if (entry.status !== "retrying") return this.#unpack(entry);
       // The pause began with the failure, unless the run has since been replayed from the dead letters.
@@ -167,15 +167,13 @@ export class RunOperations {
     const { serializer } = this.#toolkit;
     const { ctx } = this.#host;
     const step = new StepAttempt(this.#run, name, attempt);
+    this.#journal.enter();
     try {
       const result = await this.#host.aroundStep({ name, attempt, ctx }, () =>
         step.limit(this.#execute(step, fn), policy.timeout),
       );
-      this.#journal.append({
-        ...slot,
-        status: "completed",
-        value: serializer.encode(result, `the result of the step "${name}"`),
-      });
+      const value = serializer.encode(result, `the result of the step "${name}"`);
+      this.#journal.append({ name, kind: "step", attempt, status: "completed", value });
     } catch (error) {
       // A step that fails because its run was aborted has not spent an attempt.
       if (this.#journal.halted) return;
@@ -184,6 +182,8 @@ export class RunOperations {
       this.#host.stepFailed(name, error, delay);
       if (delay === undefined) this.#journal.append({ ...slot, status: "failed", value });
       else this.#journal.append({ ...slot, status: "retrying", value }, { name, kind: "backoff", attempt, delay });
+    } finally {
+      this.#journal.leave();
     }
   }
 
