@@ -1,0 +1,42 @@
+import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
+import { startServices } from "@scallion/services";
+import { Checkout } from "./contracts.ts";
+import { currentTenant } from "./platform.ts";
+import { openShop, UNLUCKY_ORDER } from "./shop.ts";
+import { drawTree } from "./trace-tree.ts";
+
+const ORDERS = [
+  { tenant: "acme", id: "order-1", email: "buyer1@example.com", cents: 1200 },
+  { tenant: "acme", id: "order-2", email: "buyer2@example.com", cents: 4550 },
+  { tenant: "globex", id: "order-3", email: "buyer3@example.com", cents: 799 },
+];
+
+const exporter = new InMemorySpanExporter();
+new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
+
+const services = await startServices();
+const { workflows, queue, broker, effects } = openShop(services);
+try {
+  console.log("Each attempt, as the timing middleware sees it:");
+  await workflows.work();
+  const runs = await Promise.all(
+    ORDERS.map(({ tenant, ...order }) =>
+      currentTenant.run(tenant, () => workflows.start(Checkout, order, { id: order.id })),
+    ),
+  );
+  await Promise.all(runs.map((run) => run.result({ timeout: "30s" })));
+  await Promise.all([queue.drain(), broker.drain()]);
+  console.log(["\nWhat the shop did:", ...effects.sort()].join("\n  "));
+
+  const spans = exporter.getFinishedSpans();
+  for (const root of spans.filter(
+    (span) => !span.parentSpanContext && span.attributes["messaging.message.id"] === UNLUCKY_ORDER,
+  )) {
+    console.log(
+      [`\nThe trace of ${UNLUCKY_ORDER}, ${root.spanContext().traceId}:`, ...drawTree(root, spans)].join("\n  "),
+    );
+  }
+} finally {
+  await Promise.all([workflows, queue, broker].map((engine) => engine.close()));
+  await services.stop();
+}
