@@ -315,6 +315,9 @@ importers:
       '@scallion/services':
         specifier: workspace:^
         version: link:../../tooling/services
+      fast-check:
+        specifier: ^4.11.1
+        version: 4.11.1
       ioredis:
         specifier: ^6.2.0
         version: 6.2.0
@@ -337,6 +340,9 @@ importers:
 
   packages/runtime:
     dependencies:
+      croner:
+        specifier: ^11.2.1
+        version: 11.2.2
       devalue:
         specifier: ^6.0.4
         version: 6.0.4
@@ -433,6 +439,9 @@ importers:
       '@scallion/workflow':
         specifier: workspace:^
         version: link:../../packages/workflow
+      fast-check:
+        specifier: ^4.11.1
+        version: 4.11.1
       zod:
         specifier: ^4.6.7
         version: 4.6.7
@@ -441,6 +450,9 @@ importers:
 
   tooling/harness:
     dependencies:
+      '@scallion/redis':
+        specifier: workspace:^
+        version: link:../../packages/redis
       '@scallion/services':
         specifier: workspace:^
         version: link:../services
@@ -1029,6 +1041,10 @@ packages:
 
   convert-source-map@2.0.0:
     resolution: {integrity: sha512-Kvp459HrV2FEJ1CAsi1Ku+MY3kasH19TFykTz2xWmMeq6bk2NU3XXvfJ+Q61m0xktWwt+1HSYf3JZsTms3aRJg==}
+
+  croner@11.2.2:
+    resolution: {integrity: sha512-Yb8+4TPcXvRV8Ssz4SKSmLrn7C+C9l+W4L97fTLoTp1wH9Z9rPv/9dFqTYgJjkmSbu3WNKa/67ZLiQhl/BcVEQ==}
+    engines: {node: '>=18.0'}
 
   cross-spawn@7.1.2:
     resolution: {integrity: sha512-8BPK2r+sKWC8sDinRwLwrFMq2lXTBBwzYYEB9LiCznfMurOi4FOvQflq3XOLGG+HPdMSVpe+k/s96+AtDEOgPg==}
@@ -2098,6 +2114,8 @@ snapshots:
   chardet@2.2.3: {}
 
   convert-source-map@2.0.0: {}
+
+  croner@11.2.2: {}
 
   cross-spawn@7.1.2:
     dependencies:

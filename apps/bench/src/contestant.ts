@@ -12,6 +12,8 @@ export interface Workload {
   readonly steps?: number;
   /** Which of a contestant's ways of working to use. */
   readonly feature?: string;
+  /** Whether the database first gets a million sleeping runs and a million that have ended. */
+  readonly crowded?: boolean;
   /** How many keys the items are spread over. */
   readonly keys?: number;
 }

@@ -4,7 +4,7 @@ import { parseArgs } from "node:util";
 import { z } from "zod";
 import { openArena } from "./arena.ts";
 import { timeKernel } from "./kernel.ts";
-import { type Entrant, type Row, rows } from "./rows.ts";
+import { type Entrant, featureRows, type Row, rows } from "./rows.ts";
 import { play } from "./trials.ts";
 
 const { values, positionals } = parseArgs({
@@ -23,7 +23,8 @@ const { rounds, cores, alone } = z
 const isWanted = (name: string) => positionals.length === 0 || positionals.some((part) => name.includes(part));
 const median = (figures: readonly number[]) => figures.toSorted((a, b) => a - b)[figures.length >> 1] as number;
 const entrantsOf = (row: Row) => row.entrants.slice(0, alone ? 1 : undefined);
-const chosen = rows.filter((row) => isWanted(row.name));
+// The rows for single features take an hour between them, so they run only when asked for.
+const chosen = positionals.length === 0 ? rows : [...rows, ...featureRows].filter((row) => isWanted(row.name));
 if (chosen.length === 0 && !isWanted("kernel"))
   throw new Error(`No row has any of these in its name: ${positionals.join(", ")}`);
 
@@ -45,7 +46,7 @@ for (const pinned of { all: [false], one: [true], both: [false, true] }[cores]) 
     // Interleaved, so that a slow spell of the machine falls on all alike.
     for (let round = 0; round < rounds; round++) {
       for (const [{ module, count }, own] of figures)
-        own.push(await play(trial, module.href, { ...(await arena.reset()), ...workload }, count));
+        own.push(await play(trial, module.href, { ...(await arena.reset(row.crowded)), ...workload }, count));
     }
     for (const [entrant, own] of figures) {
       console.error(`${name}, ${pinned ? "one core" : "all cores"}, ${entrant.name}: ${own.map(Math.round).join(" ")}`);

@@ -6,6 +6,7 @@ const CHUNK_BYTES = 4_000_000;
 let client: Client;
 let padding: string;
 let sent = 0;
+let slowToCount = false;
 const handled = new Set<number>();
 
 const nextPayload = (): Payload => ({ n: sent++, padding });
@@ -19,6 +20,7 @@ async function timed(run: () => Promise<unknown>): Promise<number> {
 const moves = {
   async connect(module: string, setup: Setup): Promise<void> {
     padding = "x".repeat((setup.bytes ?? 100) - '{"n":12345,"padding":""}'.length);
+    slowToCount = setup.crowded === true;
     client = await (await import(module)).connect(setup);
     // So that connecting and migrating are not timed.
     await client.unfinished();
@@ -59,7 +61,7 @@ const moves = {
     });
     await goal;
     // With a backlog left, only stopping tells what was stored. Without one, a slow stop should cost nobody.
-    if (handled.size < total) await stop();
+    if (handled.size < total || slowToCount) await stop();
     else while ((await client.unfinished()) > 0) await sleep(1);
     const ms = performance.now() - start;
     await stop();

@@ -1,5 +1,5 @@
 import type { Workload } from "./contestant.ts";
-import { drain, recover, send, type Trial } from "./trials.ts";
+import { drain, recover, send, stepsIn, type Trial } from "./trials.ts";
 
 export interface Entrant {
   readonly name: string;
@@ -61,5 +61,57 @@ export const rows: readonly Row[] = [
       trial: recover,
       entrants: [own(engine, 1)],
     }),
+  ),
+];
+
+const shown = (amount: number) => amount.toLocaleString("en");
+const KEYED = ["key", "perKey", "ratePerKey", "ordered"];
+const FLOW = [
+  "plain",
+  "id",
+  "unique",
+  "debounce",
+  "throttle",
+  "delay",
+  "expiresIn",
+  "priority",
+  "globalConcurrency",
+  "rate",
+  "queue limits",
+  "batch",
+];
+
+/** Each feature that takes a key comes with one key and with many. */
+function variants(features: readonly string[], many: number): Array<{ label: string; feature: string; keys: number }> {
+  return features.flatMap((feature) =>
+    KEYED.includes(feature)
+      ? [1, many].map((keys) => ({ label: `${feature} with ${shown(keys)}`, feature, keys }))
+      : [{ label: feature, feature, keys: 1 }],
+  );
+}
+
+export const featureRows: readonly Row[] = [
+  ...variants([...FLOW, "progress", ...KEYED], 100_000).flatMap(({ label, ...workload }) =>
+    [1000, 1_000_000].map((backlog) =>
+      rate(`queue feature: ${label}, ${shown(backlog)} waiting`, drain(backlog), { ...workload, concurrency: 100 }, [
+        own("queue", label === "ordered with 1" ? 10_000 : 100_000),
+      ]),
+    ),
+  ),
+  ...variants([...FLOW, ...KEYED, "undo", "parallel", "sleep", "event", "signal", "child", "state"], 10_000).flatMap(
+    ({ label, ...workload }) =>
+      [false, true].map((crowded) =>
+        rate(
+          `workflow feature: ${label}, ${crowded ? "crowded" : "empty"}`,
+          drain(),
+          { ...workload, crowded, concurrency: 100, steps: 1 },
+          [own("workflow", label === "ordered with 1" ? 500 : 10_000)],
+        ),
+      ),
+  ),
+  ...[10, 10_000].map((steps) =>
+    rate(`workflow feature: steps a second, in runs of ${shown(steps)}`, stepsIn(steps), { concurrency: 1, steps }, [
+      own("workflow", 1 + 10_000 / steps),
+    ]),
   ),
 ];

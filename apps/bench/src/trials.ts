@@ -68,6 +68,12 @@ export const drain =
     return perSecond(handled, ms);
   };
 
+/** Steps a second, in runs of so many. The clock starts when the first run ends. */
+export const stepsIn =
+  (steps: number): Trial =>
+  async (recruit, count) =>
+    (await drain()(recruit, count)) * steps * ((count - 1) / count);
+
 /** Items a second, from so many callers or in bulk. */
 export const send =
   (callers: number | "bulk"): Trial =>

@@ -98,6 +98,14 @@ export class Attempt extends Onion<Ctx> {
     this.#interrupt(this.#abort);
   }
 
+  /** Ends the handler's part as having run past `timeout`. */
+  timeOut(timeout: number): void {
+    if (this.#ended) return;
+    const error = new TimeoutError(`The handler of "${this.subject.name}" ran past its timeout of ${timeout} ms`);
+    if (this.#rules.onAbort === "resolve") this.abort("timed-out", error);
+    else this.#interrupt({ outcome: "timed-out", value: error });
+  }
+
   /** Stops waiting for middleware that has not returned since the abort. */
   abandon(): void {
     if (this.#abort) this.#end(failed(this.#abort.value));
@@ -160,7 +168,7 @@ export class Attempt extends Onion<Ctx> {
   #startHandler(input: unknown): void {
     if (this.#abort) return;
     const { timeout } = this.#assignment;
-    if (timeout !== undefined) this.#timer = setTimeout(() => this.#timeOut(timeout), timeout);
+    if (timeout !== undefined) this.#timer = setTimeout(() => this.timeOut(timeout), timeout);
     let returned: unknown;
     try {
       returned = this.#assignment.handle(input, this.subject);
@@ -174,12 +182,6 @@ export class Attempt extends Onion<Ctx> {
       this.#running = undefined;
       this.#settle(result);
     });
-  }
-
-  #timeOut(timeout: number): void {
-    const error = new TimeoutError(`The handler of "${this.subject.name}" ran past its timeout of ${timeout} ms`);
-    if (this.#rules.onAbort === "resolve") this.abort("timed-out", error);
-    else this.#interrupt({ outcome: "timed-out", value: error });
   }
 
   #interrupt(ending: Ending): void {

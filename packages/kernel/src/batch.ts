@@ -1,5 +1,5 @@
 import type { Ctx, Kind } from "./context.ts";
-import { UsageError } from "./errors.ts";
+import { PermanentError, UsageError } from "./errors.ts";
 import { type Hooks, hasHook } from "./hooks.ts";
 import type { Logger } from "./logger.ts";
 import { around, failed, type Result, succeeded } from "./onion.ts";
@@ -21,7 +21,7 @@ export interface Batch<Input = unknown> {
   readonly logger: Logger;
 }
 
-/** Runs a batch handler inside the `aroundBatch` hooks, and gives each item's result. */
+/** Runs a batch handler inside the `aroundBatch` hooks, and gives each item's share of the outcome. */
 export async function runBatch<Input>(
   hooks: Hooks,
   delivered: Omit<Batch<Input>, "items"> & { readonly items: readonly Omit<BatchItem<Input>, "fail">[] },
@@ -33,11 +33,14 @@ export async function runBatch<Input>(
     fail: (error: unknown) => void failures.set(index, failed(error)),
   }));
   const batch = { ...delivered, items };
-  const whole = await around(hooks.aroundBatch, batch, () => handler(items, batch)).then(
-    () => succeeded(undefined),
-    failed,
-  );
-  return items.map((_, index) => failures.get(index) ?? whole);
+  const whole = await around(hooks.aroundBatch, batch, () => handler(items, batch)).then((returned) => {
+    if (!Array.isArray(returned) || returned.length === items.length) return succeeded(returned);
+    return failed(
+      new PermanentError(`The handler of "${batch.name}" gave ${returned.length} results for ${items.length} items`),
+    );
+  }, failed);
+  const results: unknown[] = Array.isArray(whole.value) ? whole.value : [];
+  return items.map((_, index) => failures.get(index) ?? (whole.failed ? whole : succeeded(results[index])));
 }
 
 /** Names the plugins that a batch handler goes without. Throws if one of them is `required`. */

@@ -83,6 +83,13 @@ export class CancelledError extends ScallionError {
   }
 }
 
+/** The work was still waiting when its `expiresIn` had passed. */
+export class ExpiredError extends ScallionError {
+  static {
+    brand(ExpiredError, "ExpiredError");
+  }
+}
+
 /** The work was handed back, at shutdown or because its claim was lost. It will run again. */
 export class ReleasedError extends ScallionError {
   static {

@@ -5,6 +5,7 @@ export {
   CancelledError,
   CrashedError,
   type Duration,
+  ExpiredError,
   NotFoundError,
   PermanentError,
   ReleasedError,

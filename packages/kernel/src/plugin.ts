@@ -23,6 +23,8 @@ export interface Failure<C = Ctx> {
 export interface StepInfo {
   readonly name: string;
   readonly attempt: number;
+  /** It is the step's undo that runs. */
+  readonly undo: boolean;
   readonly ctx: Ctx;
 }
 

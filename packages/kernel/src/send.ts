@@ -14,11 +14,11 @@ interface Outgoing {
   /** The rest of the call's options, such as `delay`. */
   options: Record<string, unknown>;
   /** The name of the schedule, when one of its ticks is the sender. */
-  readonly schedule?: string;
+  readonly schedule?: string | undefined;
 }
 
 export interface SendCommand extends Outgoing {
-  readonly kind: "task" | "workflow" | "event";
+  readonly kind: "task" | "workflow" | "event" | "signal";
   /** The queue that it is sent to. */
   readonly queue: string;
   id: string;

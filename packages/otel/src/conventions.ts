@@ -49,9 +49,9 @@ export function describeBatch(batch: Batch): Description {
   return description;
 }
 
-export function describeStep({ name, attempt, ctx }: StepInfo): Description {
+export function describeStep({ name, attempt, undo, ctx }: StepInfo): Description {
   return {
-    name: `step ${name}`,
+    name: `${undo ? "undo" : "step"} ${name}`,
     attributes: { ...messageId(ctx.id), "scallion.step": name, "scallion.attempt": attempt },
   };
 }

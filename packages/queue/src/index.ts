@@ -1,5 +1,10 @@
 export * from "@scallion/kernel";
+export { isolated } from "@scallion/runtime";
 export type * from "@scallion/runtime/types";
 export { defineTask, type Task } from "./contract.ts";
-export type { EnqueueManyOptions, EnqueueOptions, QueueOptions } from "./options.ts";
-export { createQueue, type Job, type Queue, type TaskCtx } from "./queue.ts";
+export type { TaskCtx } from "./execution.ts";
+export type { Job, JobInfo } from "./job.ts";
+export type { JobFilter, JobStatus, ListOptions, PurgeOptions } from "./listing.ts";
+export type { EnqueueManyOptions, EnqueueOptions, JobSpec, QueueOptions, TaskOptions } from "./options.ts";
+export { createQueue, type Queue } from "./queue.ts";
+export { type WeightedQueue, workQueues } from "./work-queues.ts";

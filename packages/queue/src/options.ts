@@ -1,36 +1,57 @@
 import type { Duration } from "@scallion/kernel";
 import { type RedisOptions, redisEngineOptions } from "@scallion/redis";
-import { duration, type EngineOptions, type SendOptions, sendOptions } from "@scallion/runtime";
+import {
+  type EngineOptions,
+  type GlobalLimits,
+  globalLimits,
+  type HandlerOptions,
+  type KeyLimits,
+  type PlacementOptions,
+  retention,
+  type SendOptions,
+} from "@scallion/runtime";
 import { z } from "zod";
+import type { Task } from "./contract.ts";
 
-export interface QueueOptions<Context, Metadata, List> extends EngineOptions<Context, Metadata, List>, RedisOptions {
+/** `globalConcurrency` and `rate` here are for all the queue's tasks together. */
+export interface QueueOptions<Context, Metadata, List, Tasks>
+  extends EngineOptions<Context, Metadata, List>,
+    RedisOptions,
+    GlobalLimits {
   /** Default "default". */
   name?: string;
-  /** How long the record of a completed or cancelled job stays, with its result. Default "5m". */
+  /** How long the record of a completed, cancelled or expired job stays, with its result. Default "5m". */
   retention?: Duration;
+  /** How long jobs that failed are kept. For ever by default. */
+  deadLetterRetention?: Duration;
+  /** The contracts that type and check `send`. */
+  tasks?: readonly Tasks[];
 }
 
-export interface EnqueueManyOptions<Metadata = unknown> extends SendOptions<Metadata> {
-  /** How long the job waits before it is due. */
-  delay?: Duration;
-}
+export interface TaskOptions<List> extends HandlerOptions<List>, GlobalLimits, KeyLimits {}
+
+export interface EnqueueManyOptions<Metadata = unknown> extends SendOptions<Metadata>, PlacementOptions {}
 
 export interface EnqueueOptions<Metadata = unknown> extends EnqueueManyOptions<Metadata> {
   /** While a job has this id, a second send stores nothing and its `duplicate` is true. */
   id?: string;
 }
 
+/** One job of a bulk call that mixes tasks or options. */
+export interface JobSpec<T, Metadata = unknown> {
+  task: T;
+  input: T extends Task<infer Input, unknown, unknown, unknown> ? Input : never;
+  options?: EnqueueOptions<Metadata>;
+}
+
 export const queueOptions = redisEngineOptions.extend({
+  ...globalLimits.shape,
   name: z.string().default("default"),
-  retention: duration
-    .refine((ms) => ms >= 1000, "expected at least 1 s, or results vanish before they are read")
-    .default(300_000),
+  retention: retention.default(300_000),
+  deadLetterRetention: retention.optional(),
+  tasks: z
+    .array(z.custom<Task>((task) => Object(task).kind === "task", "expected a contract from defineTask()"))
+    .optional(),
 });
 
-/** What stays in `send.options`, where hooks can change it. */
-export const jobOptions = z.strictObject({ delay: duration.optional() });
-export const enqueueManyOptions = sendOptions.extend(jobOptions.shape);
-export const enqueueOptions = enqueueManyOptions.extend({ id: z.string().optional() });
-
 export type QueueSettings = z.output<typeof queueOptions>;
-export type JobSettings = z.output<typeof jobOptions>;

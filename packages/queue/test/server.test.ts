@@ -1,10 +1,12 @@
-import { addresses, eventually, latch, ownRedis, range } from "@scallion/harness";
-import { expect, test } from "vitest";
+import { eventually, keysUnder, latch, ownRedis, range, redisClient } from "@scallion/harness";
+import { Redis } from "ioredis";
+import { expect, onTestFinished, test } from "vitest";
 import { NotFoundError, StoreError } from "../dist/index.js";
-import { connect, counts, setUp, Work } from "./support.ts";
+import { counts, isHousekeeping, setUp, Work } from "./support.ts";
 
 test("a user's own client is used and left open, whatever its reply mapping", async () => {
-  const client = connect(addresses.redis, { replyMapping: "resp3" });
+  const client = new Redis((await ownRedis()).url, { replyMapping: "resp3" }).on("error", () => {});
+  onTestFinished(() => client.disconnect());
   const { queue } = setUp({ redis: client });
   await queue.handle(Work, (n) => n + 1).work();
   expect(await (await queue.enqueue(Work, 1)).result()).toBe(2);
@@ -23,15 +25,14 @@ test("once the retention has passed, nothing is left of a job", async () => {
   await jobs[5].result();
   await eventually(async () => expect(await counts(queue)).toEqual({}));
   await expect(jobs[1].status()).rejects.toThrow(NotFoundError);
-  const keys = await connect().keys(`${prefix}*`);
-  expect(keys.filter((key) => !/:(meta|counts|workers|receipt:.*)$/.test(key))).toEqual([]);
+  expect((await keysUnder(prefix)).filter((key) => !isHousekeeping(key))).toEqual([]);
 });
 
 test("a full server refuses a send whole, and workers can still drain it", async () => {
   const { url } = await ownRedis();
   const { queue } = setUp({ redis: url });
   await queue.enqueueMany(Work, range(100));
-  await connect(url).config("SET", "maxmemory", "1");
+  await redisClient(url).config("SET", "maxmemory", "1");
   await expect(queue.enqueueMany(Work, range(10))).rejects.toThrow(/OOM/);
   await queue.handle(Work, () => {}).drain();
   expect(await counts(queue)).toEqual({ completed: 100 });
@@ -64,8 +65,8 @@ test("a server that can lose work is warned of at start", async () => {
 test("newer data is read unless it asks for a newer reader", async () => {
   const { twin, prefix } = setUp();
   const meta = `${prefix}:queue:{default}:meta`;
-  await connect().hset(meta, { format: 99, oldestReader: 1 });
+  await redisClient().hset(meta, { format: 99, oldestReader: 1 });
   await twin().enqueue(Work, 1);
-  await connect().hset(meta, { oldestReader: 99 });
+  await redisClient().hset(meta, { oldestReader: 99 });
   await expect(twin().enqueue(Work, 2)).rejects.toThrow(StoreError);
 });

@@ -1,6 +1,4 @@
 import { addresses, closing, recordingLogger, uniqueName } from "@scallion/harness";
-import { Redis } from "ioredis";
-import { onTestFinished } from "vitest";
 import { createQueue, defineTask } from "../dist/index.js";
 
 export const Work = defineTask("work");
@@ -14,13 +12,7 @@ export function setUp(options = {}) {
   return { queue: twin(), twin, prefix, lines: logger.lines };
 }
 
-export function connect(url = addresses.redis, options = {}) {
-  const client = new Redis(url, options).on("error", () => {});
-  onTestFinished(() => client.disconnect());
-  return client;
-}
+export { counts, until } from "@scallion/harness";
 
-/** The statuses that any job has. */
-export async function counts(queue) {
-  return Object.fromEntries(Object.entries(await queue.stats()).filter(([, count]) => count !== 0));
-}
+/** What must be left of a queue that holds no job. */
+export const isHousekeeping = (key) => /:(meta|counts|workers|receipt:.*)$/.test(key);

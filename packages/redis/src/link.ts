@@ -1,9 +1,9 @@
 import { type Logger, StoreError, UsageError } from "@scallion/kernel";
-import { type Call, type Courier, detached, Interruption } from "@scallion/runtime";
-import { Redis } from "ioredis";
-import type { Client } from "./options.ts";
+import { type Call, type Courier, Interruption } from "@scallion/runtime";
+import type { Client } from "./client.ts";
+import { Connections } from "./connections.ts";
 import type { Script } from "./script.ts";
-import { reconnectDelay, Subscriber } from "./subscriber.ts";
+import type { Listener } from "./subscriber.ts";
 
 /** Replies that a server gives while it is starting, failing over or moving a slot. */
 const PASSING = /\b(LOADING|READONLY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|BUSY|MOVED|ASK|NOREPLICAS)\b/;
@@ -12,23 +12,51 @@ const RECEIPT_MARGIN = 10 * 60_000;
 
 type ScriptCommand = (keyCount: number, args: readonly string[]) => Promise<string>;
 
-/** An engine's two connections to Redis: one for commands and, once something listens, one for notifications. */
+/** An engine's way to Redis. It takes its share of the connections on first use. */
 export class Link {
   readonly courier: Courier;
   readonly logger: Logger;
-  readonly subscriber: Subscriber;
-  readonly #client: Client;
-  readonly #owned: boolean;
-  /** Why the socket last failed. ioredis tells the commands only that it gave up on them. */
-  #socketError: Error | undefined;
+  readonly #redis: string | Client;
+  readonly #subscriptions = new Set<() => void>();
+  #acquired: Connections | undefined;
+  #warned = false;
   #closed = false;
 
   constructor(redis: string | Client, courier: Courier, logger: Logger) {
     this.courier = courier;
     this.logger = logger;
-    this.#owned = typeof redis === "string";
-    this.#client = typeof redis === "string" ? this.#connect(redis) : redis;
-    this.subscriber = new Subscriber(this.#client, logger);
+    this.#redis = redis;
+  }
+
+  /** Whether the dedicated connection is up. */
+  get listening(): boolean {
+    return this.#acquired?.subscriber.connected === true;
+  }
+
+  get #connections(): Connections {
+    if (this.#closed) throw new UsageError("The engine is closed");
+    this.#acquired ??= Connections.acquire(this.#redis, this.courier.deadline);
+    return this.#acquired;
+  }
+
+  /** Listens until `signal` is aborted. It resolves even if the server refuses: work goes on without hints. */
+  async subscribe(channel: string, listener: Listener, signal?: AbortSignal): Promise<void> {
+    if (this.#closed) return;
+    const { subscriber } = this.#connections;
+    const end = () => this.#subscriptions.delete(end) && subscriber.unsubscribe(channel, listener);
+    this.#subscriptions.add(end);
+    signal?.addEventListener("abort", end);
+    const refusal = await subscriber.subscribe(channel, listener);
+    if (refusal === undefined || this.#warned) return;
+    this.#warned = true;
+    this.logger.warn(
+      `Redis refused a subscription, so work is polled for, and a crash takes 60 s to notice: ${refusal}`,
+    );
+  }
+
+  /** Replaces a dedicated connection that looks fine from here, although the server no longer sees it. */
+  relisten(): void {
+    this.#acquired?.subscriber.reconnect();
   }
 
   /** Runs a script once, with no deadline of its own. `base` starts all its keys; `payloads` follow in ARGV. */
@@ -50,13 +78,13 @@ export class Link {
 
   /** Runs a plain command, and turns the driver's errors, which hold its arguments, into ours. */
   async command<Reply>(send: (client: Client) => Promise<Reply>): Promise<Reply> {
-    if (this.#closed) throw new UsageError("The engine is closed");
+    const connections = this.#connections;
     try {
-      return await send(this.#client);
+      return await send(connections.client);
     } catch (error) {
       const { name, message } = error as Error;
       if (name !== "ReplyError")
-        throw new Interruption(`Cannot reach Redis: ${describe(this.#socketError ?? (error as Error))}`);
+        throw new Interruption(`Cannot reach Redis: ${describe(connections.socketError ?? (error as Error))}`);
       throw new (PASSING.test(message) ? Interruption : StoreError)(`Redis refused the call: ${message}`);
     }
   }
@@ -66,37 +94,26 @@ export class Link {
     return { ...call, keep: this.courier.deadline + RECEIPT_MARGIN };
   }
 
+  /** Reads a set, a bounded part at a time. */
+  async members(key: string): Promise<string[]> {
+    const found = new Set<string>();
+    for (let cursor: string | undefined; cursor !== "0"; ) {
+      const page = await this.courier.greet(this.command((client) => client.sscan(key, cursor ?? "0", "COUNT", 1000)));
+      for (const member of page[1]) found.add(member);
+      cursor = page[0];
+    }
+    return [...found];
+  }
+
   ping(): Promise<unknown> {
     return this.command((client) => client.ping());
   }
 
   close(): void {
+    if (this.#closed) return;
     this.#closed = true;
-    this.subscriber.close();
-    if (this.#owned) this.#client.disconnect();
-  }
-
-  #connect(url: string): Redis {
-    const client = detached(
-      () =>
-        new Redis(url, {
-          lazyConnect: true,
-          // Resending is the courier's job, so nothing may pile up in the driver during an outage.
-          maxRetriesPerRequest: 0,
-          retryStrategy: reconnectDelay,
-          reconnectOnError: (error) => error.message.includes("READONLY"),
-          connectTimeout: this.courier.deadline,
-          socketTimeout: this.courier.deadline,
-          disconnectTimeout: 100,
-        }),
-    );
-    client.on("error", (error: Error) => {
-      this.#socketError = error;
-    });
-    client.on("ready", () => {
-      this.#socketError = undefined;
-    });
-    return client;
+    for (const end of this.#subscriptions) end();
+    this.#acquired?.release();
   }
 }
 

@@ -1,17 +1,15 @@
 import { engineOptions } from "@scallion/runtime";
-import type { Cluster, Redis } from "ioredis";
 import { z } from "zod";
 
-export type Client = Redis | Cluster;
+import { type Client, isRedisUrl } from "./client.ts";
 
 export interface RedisOptions {
-  /** A `redis://` or `rediss://` URL, or your own ioredis client, which Scallion never closes. */
+  /** A `redis://`, `rediss://`, `redis+cluster://` or `redis+sentinel://` URL, or your own ioredis client, which Scallion never closes. */
   redis: string | Client;
   /** Starts every key and channel. Default "scallion". */
   prefix?: string;
 }
 
-const isUrl = (value: unknown) => typeof value === "string" && /^rediss?:\/\//.test(value) && URL.canParse(value);
 const isClient = (value: unknown) => typeof (value as Client | undefined)?.defineCommand === "function";
 
 /** A prefix must leave the hash tag to Scallion. */
@@ -19,7 +17,10 @@ export const keyPrefix = z.string().regex(/^[^{}]+$/, "expected text without bra
 
 export const redisEngineOptions = engineOptions.extend({
   redis: z
-    .custom<string | Client>((value) => isUrl(value) || isClient(value), "expected a redis:// URL or an ioredis client")
+    .custom<string | Client>(
+      (value) => isRedisUrl(value) || isClient(value),
+      "expected a redis:// URL or an ioredis client",
+    )
     .refine(
       (redis) => typeof redis === "string" || !redis.options.keyPrefix,
       "the client has a keyPrefix: use the prefix option instead",

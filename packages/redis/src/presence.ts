@@ -1,7 +1,6 @@
 import { type Claim, type Heartbeat, type Hints, LIVENESS, newId, type WorkSettings } from "@scallion/runtime";
 import { type LuaList, list, type Script } from "./script.ts";
 import type { Space } from "./space.ts";
-import type { Listener } from "./subscriber.ts";
 
 /** What `heartbeat` in Lua takes. */
 export interface BeatArgs {
@@ -24,7 +23,7 @@ export class Presence {
   readonly #space: Space;
   readonly #byConnection: boolean;
   readonly #workChannel: string;
-  #listeners: Array<[channel: string, listener: Listener]> = [];
+  readonly #left = new AbortController();
   #unseen = 0;
 
   constructor(space: Space, workChannel: string, { liveness }: WorkSettings) {
@@ -34,17 +33,19 @@ export class Presence {
   }
 
   get connected(): boolean {
-    return this.#space.link.subscriber.connected;
+    return this.#space.link.listening;
   }
 
   async join(hints: Hints): Promise<void> {
     const { link, base } = this.#space;
     await this.#space.open();
-    this.#listeners = [
+    const channels = [
       [this.#workChannel, hints.work],
       [`${base}worker:${this.worker}`, hints.loss],
-    ];
-    await link.courier.greet(Promise.all(this.#listeners.map((entry) => link.subscriber.subscribe(...entry))));
+    ] as const;
+    await link.courier.greet(
+      Promise.all(channels.map(([channel, listener]) => link.subscribe(channel, listener, this.#left.signal))),
+    );
   }
 
   async beat<Args, Reply extends BeatReply>(
@@ -54,7 +55,7 @@ export class Presence {
     const own = { worker: this.worker, byConnection: this.#byConnection, rules: LIVENESS };
     const reply = await this.#space.try(script, { ...args, ...own });
     this.#unseen = reply.verified || !this.#byConnection ? 0 : this.#unseen + 1;
-    if (this.#unseen > 0 && this.#unseen % UNSEEN_BEATS === 0) this.#space.link.subscriber.reconnect();
+    if (this.#unseen > 0 && this.#unseen % UNSEEN_BEATS === 0) this.#space.link.relisten();
     return { ...reply, held: list(reply.held), unhandled: list(reply.unhandled ?? []) };
   }
 
@@ -63,7 +64,7 @@ export class Presence {
     try {
       while (!(await this.#space.try(script, { ...args, worker: this.worker })));
     } finally {
-      for (const entry of this.#listeners) this.#space.link.subscriber.unsubscribe(...entry);
+      this.#left.abort();
     }
   }
 }

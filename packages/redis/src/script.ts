@@ -23,7 +23,7 @@ export interface Script<Args, Reply> {
 }
 
 /** The Lua that engines can include: see the head of each file. */
-export const library: Readonly<Record<"liveness" | "shelf" | "leave", string>> = sources;
+export const library: Readonly<Record<"liveness" | "shelf" | "rates" | "leave", string>> = sources;
 
 export function script<Args, Reply>(
   effect: keyof typeof HEADERS,

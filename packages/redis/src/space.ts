@@ -64,9 +64,9 @@ export class Space {
   }
 
   /** Runs a script that is safe to repeat as it is. */
-  async read<Args, Reply>(script: Script<Args, Reply>, args: Args): Promise<Reply> {
+  async read<Args, Reply>(script: Script<Args, Reply>, args: Args, payloads?: readonly string[]): Promise<Reply> {
     await this.open();
-    return this.link.courier.read(() => this.#run(script, args));
+    return this.link.courier.read(() => this.#run(script, args, payloads));
   }
 
   /** Runs a script that uses `once`. */

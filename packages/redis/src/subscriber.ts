@@ -1,37 +1,29 @@
-import type { Logger } from "@scallion/kernel";
 import type { Cluster, Redis } from "ioredis";
-import type { Client } from "./options.ts";
+import { type Client, reconnectDelay } from "./client.ts";
 
 /** Called with each message, and with none on each (re)subscription, when messages may have been missed. */
 export type Listener = (message?: string) => void;
 
-/** Short, because a worker has only so long to come back before it is taken for dead. */
-export const reconnectDelay = (failures: number): number => Math.min(25 * failures, 250);
-
 /** The dedicated connection: it carries notifications, and its being there is a worker's sign of life. */
 export class Subscriber {
   readonly #template: Client;
-  readonly #logger: Logger;
   readonly #channels = new Map<string, Set<Listener>>();
   #client: Client | undefined;
   #refused = false;
-  #closed = false;
 
-  constructor(template: Client, logger: Logger) {
+  constructor(template: Client) {
     this.#template = template;
-    this.#logger = logger;
   }
 
   get connected(): boolean {
     return this.#client?.status === "ready";
   }
 
-  /** Resolves once the server has answered, even with a refusal: work goes on without notifications. */
-  async subscribe(channel: string, listener: Listener): Promise<void> {
-    if (this.#closed) return;
+  /** Resolves once the server has answered: with its reason, if it refused. */
+  subscribe(channel: string, listener: Listener): Promise<string | undefined> {
     this.#channels.set(channel, (this.#channels.get(channel) ?? new Set()).add(listener));
     this.#client ??= this.#connect();
-    await this.#join(channel);
+    return this.#join(channel);
   }
 
   unsubscribe(channel: string, listener: Listener): void {
@@ -48,7 +40,6 @@ export class Subscriber {
   }
 
   close(): void {
-    this.#closed = true;
     this.#client?.disconnect();
   }
 
@@ -78,18 +69,16 @@ export class Subscriber {
     return client;
   }
 
-  async #join(channel: string): Promise<void> {
+  async #join(channel: string): Promise<string | undefined> {
     try {
       await this.#client?.ssubscribe(channel);
       this.#tell(channel);
     } catch (error) {
       const { name, message } = error as Error;
-      if (name !== "ReplyError" || this.#refused) return;
-      this.#refused = true;
-      this.#logger.warn(
-        `Redis refused a subscription, so work is polled for, and a crash takes 60 s to notice: ${message}`,
-      );
+      this.#refused ||= name === "ReplyError";
+      if (name === "ReplyError") return message;
     }
+    return undefined;
   }
 
   #tell(channel: string, message?: string): void {

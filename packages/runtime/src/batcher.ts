@@ -5,6 +5,8 @@ export interface BatcherOptions<Item, Reply> {
   /** Stores the items in one round trip, and gives a reply for each. An `Error` among them fails its item alone. */
   write(items: Item[]): Promise<ReadonlyArray<Reply | Error>>;
   size(item: Item): number;
+  /** Whether an item must not overtake earlier ones like it, as a resend or a second connection could make it. */
+  keepsOrder?(item: Item): boolean;
   maxItems?: number;
   maxSize?: number;
   maxInFlight?: number;
@@ -26,10 +28,11 @@ export class Batcher<Item, Reply> {
   #queue: Entry<Item, Reply>[] = [];
   #head = 0;
   #inFlight = 0;
+  #lastInOrder: Promise<unknown> | undefined;
 
   constructor(options: BatcherOptions<Item, Reply>) {
     // Two in flight keep both sides busy: one is being built while the server works on the other.
-    this.#options = { maxItems: 1000, maxSize: 4 * 1024 * 1024, maxInFlight: 2, ...options };
+    this.#options = { maxItems: 1000, maxSize: 4 * 1024 * 1024, maxInFlight: 2, keepsOrder: () => false, ...options };
   }
 
   add(item: Item): Promise<Reply> {
@@ -72,7 +75,7 @@ export class Batcher<Item, Reply> {
   async #send(batch: Entry<Item, Reply>[]): Promise<void> {
     this.#inFlight++;
     try {
-      const replies = await this.#options.write(batch.map((entry) => entry.item));
+      const replies = await this.#write(batch.map((entry) => entry.item));
       batch.forEach((entry, index) => {
         const reply = replies[index] as Reply | Error;
         if (reply instanceof Error) entry.reject(reply);
@@ -86,10 +89,28 @@ export class Batcher<Item, Reply> {
     this.#flushSoon();
   }
 
+  #write(items: Item[]): Promise<ReadonlyArray<Reply | Error>> {
+    const { write, keepsOrder } = this.#options;
+    if (!items.some(keepsOrder)) return write(items);
+    const refuse = (error: unknown) =>
+      error instanceof SendUncertainError ? Promise.reject(notSent(error)) : write(items);
+    const written = this.#lastInOrder?.then(() => write(items), refuse) ?? write(items);
+    const forget = () => {
+      if (this.#lastInOrder === written) this.#lastInOrder = undefined;
+    };
+    this.#lastInOrder = written;
+    written.then(forget, forget);
+    return written;
+  }
+
   /** In an outage, what waits behind a lost batch fails with it, rather than waiting out a deadline for each batch. */
   #refuseQueued(cause: SendUncertainError): void {
-    const error = new StoreError("Not sent: the server has stopped answering", { cause: cause.cause });
+    const error = notSent(cause);
     this.#compact();
     for (const entry of this.#queue.splice(0)) entry.reject(error);
   }
+}
+
+function notSent({ cause }: SendUncertainError): StoreError {
+  return new StoreError("Not sent: the server has stopped answering", { cause });
 }

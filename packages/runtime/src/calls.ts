@@ -51,7 +51,7 @@ export class Courier {
     try {
       return await this.try(reply, ms);
     } catch (error) {
-      throw error instanceof Interruption ? new StoreError(error.message) : error;
+      throw error instanceof Interruption ? Object.assign(new StoreError(error.message), error) : error;
     }
   }
 

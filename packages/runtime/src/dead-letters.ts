@@ -1,6 +1,7 @@
 import { type Headers, UsageError } from "@scallion/kernel";
 import { z } from "zod";
 import { checkName, count, parseOptions } from "./options.ts";
+import type { Sender } from "./sender.ts";
 import type { Envelope, Serializer } from "./values/serializer.ts";
 
 /** Work that failed for good. It stays until it is replayed or deleted. */
@@ -9,6 +10,7 @@ export interface DeadLetter {
   readonly name: string;
   /** The consumer group that gave up on it, if it is a message. */
   readonly group?: string;
+  readonly key?: string;
   readonly error: Error;
   /** Undefined if it cannot be decoded. */
   readonly input: unknown;
@@ -26,11 +28,15 @@ export interface DeadLetterFilter {
   name?: string;
   /** The consumer group, on a broker. */
   group?: string;
+  key?: string;
+  /** Any other test, such as of the error or the time. */
+  where?: (letter: DeadLetter) => boolean;
 }
 
 export interface DeadRecord {
   readonly id: string;
   readonly name: string;
+  readonly key?: string | undefined;
   readonly error: string;
   readonly body: string;
   readonly attempt: number;
@@ -43,8 +49,8 @@ export interface Shelf {
   readonly group?: string;
   /** Oldest first, in pages of bounded size. With `ids`, only those. */
   read(ids?: readonly string[]): AsyncIterable<readonly DeadRecord[]>;
-  /** Makes them due again with a fresh budget, and counts those that were there. */
-  replay(ids: readonly string[]): Promise<number>;
+  /** Makes them due again with a fresh budget, and counts those that were there. `body` replaces the input. */
+  replay(ids: readonly string[], body?: string): Promise<number>;
   delete(ids: readonly string[]): Promise<number>;
 }
 
@@ -55,15 +61,26 @@ const filter = z.strictObject({
   id: z.union([z.string(), z.array(z.string())]).exactOptional(),
   name: z.string().exactOptional(),
   group: z.string().exactOptional(),
+  key: z.string().exactOptional(),
+  where: z
+    .custom<(letter: DeadLetter) => boolean>((value) => typeof value === "function", "expected a function")
+    .exactOptional(),
 });
 const listOptions = filter.extend({ limit: count.optional() });
+const replayOptions = z.strictObject({ input: z.unknown().optional() });
 const IDS_IN_A_CALL = 500;
 
 export class DeadLetters {
   readonly #shelves: (name: string | undefined) => Promise<readonly Shelf[]>;
   readonly #serializer: Serializer;
+  readonly #sender: Sender;
 
-  constructor(shelves: (name: string | undefined) => Promise<readonly Shelf[]>, serializer: Serializer) {
+  constructor(
+    shelves: (name: string | undefined) => Promise<readonly Shelf[]>,
+    serializer: Serializer,
+    sender: Sender,
+  ) {
+    this.#sender = sender;
     this.#shelves = shelves;
     this.#serializer = serializer;
   }
@@ -78,23 +95,31 @@ export class DeadLetters {
     return letters;
   }
 
-  /** Runs them again with the same id and headers, and gives how many. */
-  replay(selection: Selection): Promise<number> {
-    return this.#apply("replay", selection);
+  /** Runs them again with the same id and headers, and gives how many. `input` replaces that of a single one. */
+  async replay(selection: Selection, options?: { input?: unknown }): Promise<number> {
+    const edit = parseOptions(replayOptions, options, "deadLetters.replay()");
+    const { found, names } = await this.#select(selection, "deadLetters.replay()");
+    const [name] = names.values();
+    if (!("input" in edit) || name === undefined) return apply(found, (shelf, ids) => shelf.replay(ids));
+    if (names.size > 1) throw new UsageError(`An edited input is for one dead letter, and ${names.size} were picked`);
+    const body = await this.#sender.encode(name, edit.input);
+    return apply(found, (shelf, ids) => shelf.replay(ids, body));
   }
 
   /** Removes them for good, and gives how many. */
-  delete(selection: Selection): Promise<number> {
-    return this.#apply("delete", selection);
+  async delete(selection: Selection): Promise<number> {
+    const { found } = await this.#select(selection, "deadLetters.delete()");
+    return apply(found, (shelf, ids) => shelf.delete(ids));
   }
 
-  async #apply(action: "replay" | "delete", selection: Selection): Promise<number> {
-    const where = `deadLetters.${action}()`;
+  /** Everything is found first, or a letter that dies again at once could be replayed without end. */
+  async #select(
+    selection: Selection,
+    where: string,
+  ): Promise<{ found: Map<Shelf, string[]>; names: Map<string, string> }> {
     if (selection === undefined) throw new UsageError(`${where} takes an id, a list of ids or a filter; {} picks all`);
     const byId = typeof selection === "string" || Array.isArray(selection);
     const wanted = parseOptions(filter, byId ? { id: selection } : selection, where);
-
-    // Everything is found first, or a letter that dies again at once could be replayed without end.
     const found = new Map<Shelf, string[]>();
     const names = new Map<string, string>();
     for await (const { shelf, record } of this.#find(wanted)) {
@@ -105,27 +130,27 @@ export class DeadLetters {
       if (!found.has(shelf)) found.set(shelf, []);
       found.get(shelf)?.push(record.id);
     }
-
-    let total = 0;
-    for (const [shelf, ids] of found) for (const chunk of chunks(ids)) total += await shelf[action](chunk);
-    return total;
+    return { found, names };
   }
 
-  async *#find({ id, name, group }: DeadLetterFilter): AsyncIterable<{ shelf: Shelf; record: DeadRecord }> {
+  async *#find({ id, name, group, key, where }: DeadLetterFilter): AsyncIterable<{ shelf: Shelf; record: DeadRecord }> {
     const ids = id === undefined ? undefined : [...new Set([id].flat())];
     for (const each of ids ?? []) checkName("An id", each);
     for (const shelf of await this.#shelves(name)) {
       if (group !== undefined && shelf.group !== group) continue;
       for (const chunk of ids ? chunks(ids) : [undefined]) {
         for await (const page of shelf.read(chunk)) {
-          for (const record of page) if (name === undefined || record.name === name) yield { shelf, record };
+          for (const record of page) {
+            if ((name ?? record.name) !== record.name || (key ?? record.key) !== record.key) continue;
+            if (!where || where(this.#open(shelf, record))) yield { shelf, record };
+          }
         }
       }
     }
   }
 
   #open({ group }: Shelf, record: DeadRecord): DeadLetter {
-    const { id, name, attempt } = record;
+    const { id, name, key, attempt } = record;
     // Being unreadable may be the very reason that it is here.
     const { headers = {}, metadata } = orNothing(() => record.open(this.#serializer)) ?? {};
     const input = orNothing(() => this.#serializer.decode(record.body, "the input"));
@@ -134,6 +159,7 @@ export class DeadLetters {
       id,
       name,
       ...(group && { group }),
+      ...(key && { key }),
       error,
       input,
       headers,
@@ -144,11 +170,21 @@ export class DeadLetters {
   }
 }
 
+async function apply(
+  found: Map<Shelf, string[]>,
+  action: (shelf: Shelf, ids: readonly string[]) => Promise<number>,
+): Promise<number> {
+  let total = 0;
+  for (const [shelf, ids] of found) for (const chunk of chunks(ids)) total += await action(shelf, chunk);
+  return total;
+}
+
 function* chunks(ids: readonly string[]): Iterable<readonly string[]> {
   for (let start = 0; start < ids.length; start += IDS_IN_A_CALL) yield ids.slice(start, start + IDS_IN_A_CALL);
 }
 
-function orNothing<T>(read: () => T): T | undefined {
+/** For reading what may be unreadable, where one bad value must not hide the rest. */
+export function orNothing<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch {

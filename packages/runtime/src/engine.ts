@@ -10,7 +10,15 @@ import {
   type Send,
   UsageError,
 } from "@scallion/kernel";
-import { type AttemptRules, BUILT_IN_KEYS, hooksOf, toPlugin } from "@scallion/kernel/engine";
+import {
+  type AttemptRules,
+  BUILT_IN_KEYS,
+  type Hooks,
+  hooksOf,
+  skippedByBatches,
+  toPlugin,
+} from "@scallion/kernel/engine";
+import type { z } from "zod";
 import { Courier } from "./calls.ts";
 import { consoleLogger } from "./logger.ts";
 import {
@@ -20,14 +28,25 @@ import {
   type Limits,
   parseOptions,
   type WorkOptions,
+  type WorkSettings,
   workOptions,
 } from "./options.ts";
 import { Sender } from "./sender.ts";
 import { within } from "./timing.ts";
 import { flattenError } from "./values/errors.ts";
 import { Serializer } from "./values/serializer.ts";
+import { Crew } from "./worker/crew.ts";
 import type { Environment, Route } from "./worker/execution.ts";
-import { Shift, type StopOptions, type Stopped, type Supply, stopOptions, type Worker } from "./worker/worker.ts";
+import { Slots } from "./worker/slots.ts";
+import {
+  type Share,
+  Shift,
+  type StopOptions,
+  type Stopped,
+  type Supply,
+  stopOptions,
+  type Worker,
+} from "./worker/worker.ts";
 
 export interface Health {
   /** The server answers, and so does the heartbeat of each of this engine's workers. */
@@ -46,6 +65,8 @@ export interface Traits {
   /** The keys that it adds to ctx. */
   readonly ctxKeys: readonly string[];
   readonly concurrency: number;
+  /** If its workers take more than the usual. */
+  readonly workOptions?: z.ZodType<WorkSettings>;
 }
 
 export interface Registration {
@@ -55,6 +76,8 @@ export interface Registration {
   readonly output: Schema | undefined;
   readonly handler: unknown;
   readonly settings: HandlerSettings;
+  /** The handler takes batches, and so goes without `context` and per-attempt middleware. */
+  readonly batched: boolean;
 }
 
 const PING_DEADLINE = 2000;
@@ -70,15 +93,16 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
   protected readonly courier: Courier;
   protected readonly sender: Sender;
   readonly #concurrency: number;
+  readonly #workOptions: z.ZodType<WorkSettings>;
   readonly #environment: Environment;
   readonly #plugins: Plugin[] = [];
   /** Each route, with the plugins that are its own. */
-  readonly #routes = new Map<Route, readonly Plugin[]>();
+  readonly #routes = new Map<Route, { readonly own: readonly Plugin[]; readonly batched: boolean }>();
   readonly #supplies: Supply[] = [];
   readonly #shifts = new Set<Shift>();
   #closing: Promise<Stopped> | undefined;
 
-  protected constructor({ kind, onAbort, ctxKeys, concurrency }: Traits, settings: EngineSettings) {
+  protected constructor({ kind, onAbort, ctxKeys, concurrency, workOptions: own }: Traits, settings: EngineSettings) {
     const reserved = new Set([...BUILT_IN_KEYS, ...ctxKeys]);
     const clash = Object.keys(settings.context ?? {}).find((key) => reserved.has(key));
     if (clash) throw new UsageError(`context cannot replace the built-in ctx.${clash}. Use another key`);
@@ -89,6 +113,7 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
     this.courier = new Courier(settings.deadline);
     this.sender = new Sender(this.serializer, settings);
     this.#concurrency = concurrency;
+    this.#workOptions = own ?? workOptions;
     const rules = { onAbort, reserved, context: settings.context };
     this.#environment = { kind, logger: this.logger, serializer: this.serializer, rules };
   }
@@ -113,8 +138,11 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
   /** Works until nothing is due. Work that is delayed, backing off or suspended is left as it is. */
   async drain(options?: WorkOptions): Promise<void> {
     const shift = await this.#startShift(options, "drain()");
-    await shift.drained();
-    await shift.stop();
+    try {
+      await shift.drained(() => this.catchUp());
+    } finally {
+      await shift.stop();
+    }
   }
 
   /** Never throws, and answers within 2 s. */
@@ -148,24 +176,55 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
     await this.close();
   }
 
+  /** Starts one worker for several engines, whose work shares its slots by weight. */
+  static async workTogether<C extends Ctx>(
+    members: ReadonlyArray<{ engine: Engine<C>; weight: number }>,
+    options: WorkOptions | undefined,
+    where: string,
+  ): Promise<Worker> {
+    const { concurrency, prefetch } = parseOptions(workOptions, options, where);
+    const slots = new Slots(concurrency ?? Math.max(...members.map(({ engine }) => engine.#concurrency)), prefetch);
+    const starts = Promise.allSettled(
+      members.map(({ engine, weight }) => engine.#startShift(options, where, { slots, weight })),
+    );
+    const started = await starts;
+    const crew = new Crew(started.flatMap((start) => (start.status === "fulfilled" ? [start.value] : [])));
+    const failure = started.find((start) => start.status === "rejected");
+    if (!failure) return crew;
+    await crew.stop({ timeout: 0 });
+    throw failure.reason;
+  }
+
+  protected get working(): boolean {
+    return this.#shifts.size > 0;
+  }
+
+  /** Makes due what a drain should find, besides what was sent. */
+  protected async catchUp(): Promise<void> {}
+
   protected abstract ping(): Promise<unknown>;
   protected abstract disconnect(): Promise<void>;
 
   protected install(extension: unknown): void {
-    this.#plugins.push(this.#attach(extension));
+    const plugin = this.#attach(extension);
+    if (this.working)
+      for (const [route, { batched }] of this.#routes) if (batched) this.#reportSkipped(route.name, [plugin]);
+    this.#plugins.push(plugin);
     this.sender.layers = hooksOf(this.#plugins).aroundSend;
-    for (const [route, own] of this.#routes) route.hooks = hooksOf([...this.#plugins, ...own]);
+    for (const [route, { own, batched }] of this.#routes) route.hooks = this.#hooksFor(own, batched);
     this.#refresh();
   }
 
-  protected addRoute({ name, queue, input, output, handler, settings }: Registration): Route {
+  protected addRoute({ name, queue, input, output, handler, settings, batched }: Registration): Route {
     checkName("A name", name, this.limits.name);
     if (typeof handler !== "function") throw new UsageError(`The handler of "${name}" must be a function`);
-    const { middleware, ...policy } = settings;
+    const { middleware, attempts, backoff, timeout } = settings;
     const own = middleware.map((extension) => this.#attach(extension));
-    const hooks = hooksOf([...this.#plugins, ...own]);
+    if (batched && this.working) this.#reportSkipped(name, [...this.#plugins, ...own]);
+    const [policy, hooks] = [{ attempts, backoff, timeout }, this.#hooksFor(own, batched)];
+    const shared = this.#environment;
     const route = {
-      environment: this.#environment,
+      environment: batched ? { ...shared, rules: { ...shared.rules, context: undefined } } : shared,
       name,
       queue,
       input,
@@ -174,7 +233,7 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
       hooks,
       handler: handler as Route["handler"],
     };
-    this.#routes.set(route, own);
+    this.#routes.set(route, { own, batched });
     this.sender.learn(name, input);
     this.#refresh();
     return route;
@@ -183,6 +242,18 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
   protected addSupply(supply: Supply): void {
     this.#supplies.push(supply);
     this.#refresh();
+  }
+
+  #hooksFor(own: readonly Plugin[], batched: boolean): Hooks {
+    const hooks = hooksOf([...this.#plugins, ...own]);
+    return batched ? { ...hooks, aroundAttempt: [] } : hooks;
+  }
+
+  /** Throws if one of them is required. */
+  #reportSkipped(name: string, plugins: readonly Plugin[]): void {
+    const skipped = skippedByBatches(plugins);
+    if (skipped.length > 0)
+      this.logger.warn({ skipped }, `"${name}" is handled in batches, which this middleware does not wrap`);
   }
 
   #attach(extension: unknown): Plugin {
@@ -199,12 +270,14 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
     if (this.#closing) throw new UsageError("The engine is closed");
   }
 
-  async #startShift(options: WorkOptions | undefined, where: string): Promise<Shift> {
-    const settings = parseOptions(workOptions, options, where);
+  async #startShift(options: WorkOptions | undefined, where: string, share?: Share): Promise<Shift> {
+    const settings = parseOptions(this.#workOptions, options, where);
     this.#assertOpen();
-    const plugins = () => [...this.#plugins, ...[...this.#routes.values()].flat()];
+    for (const [{ name }, { own, batched }] of this.#routes)
+      if (batched) this.#reportSkipped(name, [...this.#plugins, ...own]);
+    const plugins = () => [...this.#plugins, ...[...this.#routes.values()].flatMap(({ own }) => own)];
     const employer = { logger: this.logger, concurrency: this.#concurrency, supplies: this.#supplies, plugins };
-    const shift: Shift = new Shift(employer, settings, () => this.#shifts.delete(shift));
+    const shift: Shift = new Shift(employer, settings, share, () => this.#shifts.delete(shift));
     if (this.#routes.size === 0) this.logger.warn(`${where} was called before any handler was registered`);
     this.#shifts.add(shift);
     await shift.start();
@@ -214,10 +287,10 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
   async #close(timeout: number): Promise<Stopped> {
     const end = performance.now() + timeout;
     // Handlers that are finishing may still send, so sends are refused only after them.
-    const stopped = await Promise.all([...this.#shifts].map((shift) => shift.stop({ timeout })));
+    const stopped = await new Crew([...this.#shifts]).stop({ timeout });
     await within(Math.max(FLUSH_TIME, end - performance.now()), this.sender.close(), () => {});
     this.courier.close();
     await this.disconnect();
-    return { abandoned: stopped.flatMap((report) => report.abandoned) };
+    return stopped;
   }
 }

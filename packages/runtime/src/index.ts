@@ -1,16 +1,33 @@
 export { Batcher } from "./batcher.ts";
 export { type Call, Courier, Interruption, pauseAfter } from "./calls.ts";
-export { type DeadLetter, type DeadLetterFilter, DeadLetters, type DeadRecord, type Shelf } from "./dead-letters.ts";
-export { Engine, type Health } from "./engine.ts";
+export { DeadLetters, type DeadRecord, orNothing, type Shelf } from "./dead-letters.ts";
+export { Engine } from "./engine.ts";
+export * from "./flow.ts";
+export { Handle, type Registry } from "./handle.ts";
 export { newId } from "./ids.ts";
-export { Intake, type NewWork } from "./intake.ts";
+export * from "./info.ts";
+export type { Add, Intake, NewWork, Order, Original } from "./intake.ts";
+export { isolated } from "./isolation/isolated.ts";
 export * from "./options.ts";
-export { Handle, type ResultStore, Results, type Standing, type Stats, type Status, toStats } from "./results.ts";
+export * from "./paging.ts";
+export type { Placement, PlacementOptions } from "./placement.ts";
+export type { Standing } from "./results.ts";
 export { retryDelay } from "./retry.ts";
+export type { ScheduleOptions, Scheduler, Schedules } from "./schedules/schedules.ts";
+export type { DueSchedules, ScheduleStore, StoredSchedule, Tick } from "./schedules/store.ts";
 export { envelopeFor, type SendContract, type Sender } from "./sender.ts";
+export { STATUSES, type Stats, type Status } from "./status.ts";
 export { Conditions, coalesced, detached, once, within } from "./timing.ts";
 export type { Codec } from "./values/codec.ts";
 export type { Envelope, Serializer } from "./values/serializer.ts";
-export { type Charge, Execution, type Route } from "./worker/execution.ts";
+export * from "./work-engine.ts";
+export { ABORT_GRACE, type Charge, Execution, type Route } from "./worker/execution.ts";
+export {
+  type BatchHandler,
+  type BatchOptions,
+  type BatchSettings,
+  batchOptions,
+  batchSupply,
+} from "./worker/gatherer.ts";
 export * from "./worker/source.ts";
-export type { StopOptions, Stopped, Supply, Worker } from "./worker/worker.ts";
+export type { Opened, Supply, Worker } from "./worker/worker.ts";

@@ -1,108 +1,140 @@
 import { type SendCommand, UsageError } from "@scallion/kernel";
-import type { MaybePromise, Transport } from "@scallion/kernel/engine";
-import type { z } from "zod";
+import type { MaybePromise } from "@scallion/kernel/engine";
 import { Batcher } from "./batcher.ts";
 import { newId } from "./ids.ts";
-import { parseOptions, type SendOptions } from "./options.ts";
-import { Handle, type Results } from "./results.ts";
+import { type Limits, parseOptions } from "./options.ts";
+import { type Placement, placementOf, placementOptions } from "./placement.ts";
 import { envelopeFor, type SendContract, type Sender } from "./sender.ts";
 import type { Serializer } from "./values/serializer.ts";
 
 /** A job or a run that is ready to be stored. */
-export interface NewWork<Options> {
+export interface NewWork {
   readonly id: string;
   /** The id is someone's own choice, and so may be taken. */
   readonly customId: boolean;
   readonly name: string;
+  readonly queue: string;
   readonly envelope: string;
   readonly body: string;
-  readonly options: Options;
+  /** As it was given, for a store that can search by it. */
+  readonly metadata: unknown;
+  /** Undefined for plain work, which pays for none of it. */
+  readonly placement: Placement | undefined;
 }
 
-export interface IntakeParts<Shape extends z.ZodType> {
-  readonly kind: "task" | "workflow";
+/** The work that a send turned out to be a duplicate of. */
+export interface Original {
+  readonly id: string;
+  readonly name: string;
+}
+
+/** Stores the work in order, and gives the original of each duplicate, by its place. */
+export type Add = (batch: readonly NewWork[]) => Promise<ReadonlyMap<number, Original>>;
+
+/** A call's checked options. `placement` goes to `send.options`, and is checked again once the hooks have had it. */
+export interface Order {
+  readonly contract: SendContract;
   readonly queue: string;
-  /** Of `send.options`, which is checked again once the hooks have had it. */
-  readonly optionsShape: Shape;
+  readonly id?: string | undefined;
+  readonly headers?: Record<string, unknown> | undefined;
+  readonly metadata?: unknown;
+  readonly placement?: object;
+  readonly schedule?: string;
+}
+
+export interface IntakeParts<Receipt> {
+  readonly kind: "task" | "workflow";
   readonly sender: Sender;
   readonly serializer: Serializer;
-  readonly results: Results;
-  /** Stores the work in order. By place, it gives the name of what already has each id that is taken. */
-  add(batch: readonly NewWork<z.output<Shape>>[]): Promise<ReadonlyMap<number, string>>;
+  readonly limits: Limits;
+  readonly add: Add;
+  receipt(id: string, duplicate: boolean, name: string): Receipt;
 }
 
-/** A call's checked options. All but the id, the headers and the metadata go to `send.options`. */
-export type IntakeOptions = { [Key in keyof SendOptions | "id"]?: (SendOptions & { id: string })[Key] | undefined };
+class Draft implements SendCommand {
+  readonly kind: "task" | "workflow";
+  readonly queue: string;
+  readonly schedule: string | undefined;
+  id: string;
+  name: string;
+  input: unknown;
+  headers: SendCommand["headers"];
+  metadata: unknown;
+  options: Record<string, unknown>;
+  readonly #contract: SendContract;
+  readonly #madeId: string | undefined;
+
+  constructor(kind: "task" | "workflow", order: Order, input: unknown) {
+    this.kind = kind;
+    this.queue = order.queue;
+    this.schedule = order.schedule;
+    this.#contract = order.contract;
+    this.#madeId = order.id === undefined ? newId() : undefined;
+    this.id = order.id ?? (this.#madeId as string);
+    this.name = order.contract.name;
+    this.input = input;
+    ({ headers: this.headers, metadata: this.metadata } = envelopeFor(order));
+    this.options = { ...order.placement };
+  }
+
+  static prepare(send: Draft, { sender, serializer, limits }: IntakeParts<unknown>): MaybePromise<NewWork> {
+    return sender.pack(send, send.#contract, (body) => {
+      const { id, name, queue, options, metadata } = send;
+      const envelope = serializer.encodeEnvelope(send, `the headers of "${name}"`);
+      const settings = isEmpty(options) ? undefined : parseOptions(placementOptions, options, `"${name}"`);
+      const placement =
+        settings && placementOf(send, settings, limits.name, (input) => serializer.encode(input, "the input"));
+      return { id, customId: id !== send.#madeId, name, queue, envelope, body, metadata, placement };
+    });
+  }
+}
 
 /** The way in for jobs and runs: from a call, through the send hooks and a batch, to a handle. */
-export class Intake<Shape extends z.ZodType> {
-  readonly #parts: IntakeParts<Shape>;
-  readonly #batcher: Batcher<NewWork<z.output<Shape>>, Handle<never>>;
-  readonly #noOptions: z.output<Shape>;
+export class Intake<Receipt extends { readonly id: string }> {
+  /** Stores work in the engine's own batches. */
+  readonly write: (work: NewWork) => Promise<Receipt>;
+  readonly #parts: IntakeParts<Receipt>;
 
-  constructor(parts: IntakeParts<Shape>) {
+  constructor(parts: IntakeParts<Receipt>) {
     this.#parts = parts;
-    this.#noOptions = parts.optionsShape.parse({});
-    this.#batcher = new Batcher({
+    this.write = this.through(parts.add);
+  }
+
+  /** Gives a way to write work in batches of its own, for `send`. */
+  through(add: Add, maxInFlight = 2): (work: NewWork) => Promise<Receipt> {
+    const batcher = new Batcher<NewWork, Receipt>({
+      maxInFlight,
       size: (work) => work.body.length + work.envelope.length,
+      keepsOrder: ({ placement }) => placement?.key !== undefined || placement?.dedupe !== undefined,
       write: async (batch) => {
-        const taken = await parts.add(batch);
-        return batch.map((work, place) => this.#receipt(work, taken.get(place)));
+        const originals = await add(batch);
+        return batch.map((work, place) => this.#receipt(work, originals.get(place)));
       },
     });
+    return (work) => batcher.add(work);
   }
 
-  /** Sends one piece of work for each input. `write` takes the place of the engine's own batches. */
-  send<Receipt extends { readonly id: string } = Handle<never>>(
-    contract: SendContract,
-    inputs: readonly unknown[],
-    { id, headers, metadata, ...options }: IntakeOptions,
-    write = (work: NewWork<z.output<Shape>>) => this.#batcher.add(work) as Promise<unknown> as Promise<Receipt>,
-  ): Promise<Receipt[]> {
-    if (!Array.isArray(inputs)) throw new UsageError("Expected an array of inputs");
-    const { kind, queue, sender } = this.#parts;
-    const sends = Array.from(inputs, (input): Draft => {
-      const made = id === undefined ? newId() : undefined;
-      const envelope = envelopeFor({ headers, metadata });
-      return {
-        kind,
-        queue,
-        id: id ?? (made as string),
-        name: contract.name,
-        input,
-        ...envelope,
-        options: { ...options },
-        [MADE]: made,
-      };
-    });
-    const transport: Transport<Draft, NewWork<z.output<Shape>>, Receipt> = {
-      prepare: (send) => this.#prepare(send, contract),
-      write,
-    };
-    return sender.send(sends, transport);
+  draft(order: Order, input: unknown): SendCommand {
+    return new Draft(this.#parts.kind, order, input);
   }
 
-  #prepare(send: Draft, contract: SendContract): MaybePromise<NewWork<z.output<Shape>>> {
-    const { sender, serializer, optionsShape } = this.#parts;
-    const options = isEmpty(send.options)
-      ? this.#noOptions
-      : parseOptions(optionsShape, send.options, `"${send.name}"`);
-    return sender.pack(send, contract, (body) => {
-      const envelope = serializer.encodeEnvelope(send, `the headers of "${send.name}"`);
-      return { id: send.id, customId: send.id !== send[MADE], name: send.name, envelope, body, options };
-    });
+  /** Checks and encodes a draft as it is, without the hooks. */
+  prepare = (draft: SendCommand): MaybePromise<NewWork> => Draft.prepare(draft as Draft, this.#parts);
+
+  /** Takes drafts through the hooks. `write` takes the place of the engine's own batches. */
+  send<Written extends { readonly id: string } = Receipt>(
+    drafts: readonly SendCommand[],
+    write = this.write as (work: NewWork) => Promise<unknown> as (work: NewWork) => Promise<Written>,
+  ): Promise<Written[]> {
+    return this.#parts.sender.send(drafts, { prepare: this.prepare, write });
   }
 
-  #receipt({ id, name }: NewWork<unknown>, owner: string | undefined): Handle<never> | Error {
-    if (owner !== undefined && owner !== name)
-      return new UsageError(`The id "${id}" is taken by "${owner}", so "${name}" was not sent`);
-    return new Handle(this.#parts.results, id, owner !== undefined);
+  #receipt({ id, name }: NewWork, original: Original | undefined): Receipt | Error {
+    if (!original) return this.#parts.receipt(id, false, name);
+    if (original.name === name) return this.#parts.receipt(original.id, true, name);
+    return new UsageError(`The id "${id}" is taken by "${original.name}", so "${name}" was not sent`);
   }
 }
-
-/** Holds the id that was made for a send, to tell whether a hook has put its own in its place. */
-const MADE = Symbol("made");
-type Draft = SendCommand & { readonly [MADE]: string | undefined };
 
 function isEmpty(object: object): boolean {
   for (const _ in object) return false;

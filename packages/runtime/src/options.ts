@@ -71,10 +71,24 @@ const LONGEST_TIMER = 24 * 86_400_000;
 export const duration = z
   .custom<Duration>((value) => toMilliseconds(value) !== undefined, DURATION)
   .transform((value) => toMilliseconds(value) as number);
+export const positiveDuration = duration.refine((ms) => ms > 0, "expected more than 0");
 /** A duration that this process times itself. */
 export const timerDuration = duration.refine((ms) => ms <= LONGEST_TIMER, "expected at most 24 days");
 export const positiveTimer = timerDuration.refine((ms) => ms > 0, "expected more than 0");
+export const retention = duration.refine(
+  (ms) => ms >= 1000,
+  "expected at least 1 s, or results vanish before they are read",
+);
+export const moment = z.date().min(0).max(Date.UTC(9999, 0));
+/** One, several or none. */
+export const listOf = <Item extends z.ZodType>(item: Item) =>
+  z.preprocess((given) => [given].flat(), z.array(item)).default([]);
 export const count = z.int().min(1);
+/** What could be a name, an id or a key. */
+export const storable = z
+  .string()
+  .min(1)
+  .refine((text) => !text.includes("\0") && text.isWellFormed(), "expected no NUL or lone surrogate");
 
 export function withMethods<T>(what: string, ...methods: string[]): z.ZodType<T, T> {
   const fits = (value: unknown) => methods.every((method) => typeof Object(value)[method] === "function");

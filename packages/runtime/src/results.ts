@@ -1,51 +1,34 @@
-import { CancelledError, type Duration, NotFoundError, UsageError, WaitTimeoutError } from "@scallion/kernel";
-import { z } from "zod";
+import { CancelledError, ExpiredError, NotFoundError, UsageError, WaitTimeoutError } from "@scallion/kernel";
 import { Interruption } from "./calls.ts";
-import { parseOptions, timerDuration } from "./options.ts";
-import { coalesced, detached, within } from "./timing.ts";
+import { Conditions, coalesced, detached, within } from "./timing.ts";
 import type { Serializer } from "./values/serializer.ts";
 
-export const STATUSES = [
-  ...(["scheduled", "queued", "running", "suspended", "undoing"] as const),
-  ...(["completed", "failed", "cancelled", "expired"] as const),
-];
-export type Status = (typeof STATUSES)[number];
-
-/** How much work has each status. */
-export type Stats = Record<Status, number>;
-
-export function toStats(counts: Partial<Stats>): Stats {
-  return Object.fromEntries(STATUSES.map((status) => [status, counts[status] ?? 0])) as Stats;
+export interface Standing {
+  readonly status: "open" | "missing" | "completed" | "failed" | "cancelled" | "expired";
+  /** The encoded result or error. */
+  readonly value?: string | undefined;
+  /** The encoded value that the handler last reported. */
+  readonly progress?: string | undefined;
 }
 
-/** `value` is the encoded result or error. */
-export type Standing =
-  | { readonly status: "open" | "missing" }
-  | { readonly status: "completed" | "failed" | "cancelled"; readonly value: string };
-
-/** What handles need from an engine's store. */
 export interface ResultStore {
-  /** Calls `onEnded` with ids that may have ended, or with none when notifications may have been missed. */
-  listen(onEnded: (ids?: readonly string[]) => void): void;
-  /** Where each stands, and asks to be told when the open ones end. To bound the reply, it may stop short. */
+  /** Calls `onChange` with ids that may have changed, or with none when notifications may have been missed. */
+  listen(onChange: (ids?: readonly string[]) => void): void;
+  /** Where each stands, and asks to be told when the open ones change. To bound the reply, it may stop short. */
   watch(ids: readonly string[]): Promise<readonly Standing[]>;
-  status(id: string): Promise<Status | undefined>;
-  /** False if it had ended, and undefined if there is no such id. */
-  cancel(id: string): Promise<boolean | undefined>;
 }
 
 interface Waiter {
-  resolve(value: unknown): void;
-  reject(error: unknown): void;
+  hear(standing: Standing): void;
+  fail(error: unknown): void;
 }
 
 const POLL_EVERY = 1000;
 const IDS_IN_A_CALL = 500;
-const resultOptions = z.strictObject({ timeout: timerDuration.optional() });
 
 /** Everyone in this process who waits for a result. They share one subscription and one poll. */
 export class Results {
-  readonly store: ResultStore;
+  readonly #store: ResultStore;
   readonly #noun: string;
   readonly #serializer: Serializer;
   readonly #waiters = new Map<string, Set<Waiter>>();
@@ -59,7 +42,7 @@ export class Results {
 
   constructor(noun: "job" | "run", store: ResultStore, serializer: Serializer) {
     this.#noun = noun;
-    this.store = store;
+    this.#store = store;
     this.#serializer = serializer;
   }
 
@@ -68,36 +51,69 @@ export class Results {
   }
 
   async wait(id: string, timeout: number | undefined): Promise<unknown> {
-    if (this.#closed) throw new UsageError("The engine is closed");
     let waiter!: Waiter;
-    const result = new Promise((resolve, reject) => {
-      waiter = { resolve, reject };
+    const ending = new Promise<Standing>((resolve, fail) => {
+      waiter = { hear: (standing) => standing.status !== "open" && resolve(standing), fail };
     });
-    const waiters = this.#waiters.get(id) ?? new Set();
-    this.#waiters.set(id, waiters.add(waiter));
-    detached(() => this.#follow(id));
     const late = () => {
       throw new WaitTimeoutError(`The ${this.#noun} "${id}" did not end within ${timeout} ms`);
     };
+    const leave = this.#join(id, waiter);
     try {
-      return await (timeout === undefined ? result : within(timeout, result, late));
+      return this.#unpack(id, await (timeout === undefined ? ending : within(timeout, ending, late)));
     } finally {
-      waiters.delete(waiter);
-      if (waiters.size === 0) this.#waiters.delete(id);
-      if (this.#waiters.size === 0) this.#stopPolling();
+      leave();
+    }
+  }
+
+  /** Gives the latest progress whenever it has changed, until the work ends. */
+  async *follow(id: string): AsyncGenerator<unknown, void> {
+    const conditions = new Conditions();
+    let latest = { status: "open" } as Standing;
+    let failure: unknown;
+    const leave = this.#join(id, {
+      hear(standing) {
+        if (latest.status === "open") latest = standing;
+        conditions.check();
+      },
+      fail(error) {
+        failure = error;
+        conditions.check();
+      },
+    });
+    try {
+      for (let told: string | undefined; ; ) {
+        const isNew = () => latest.progress !== undefined && latest.progress !== told;
+        await conditions.until(() => isNew() || latest.status !== "open" || failure !== undefined);
+        if (latest.status === "missing") throw this.notFound(id);
+        if (!isNew() && latest.status === "open") throw failure;
+        if (!isNew()) return;
+        told = latest.progress as string;
+        yield this.#serializer.decode(told, `the progress of "${id}"`);
+      }
+    } finally {
+      leave();
     }
   }
 
   close(): void {
     this.#closed = true;
-    this.#rejectAll(new UsageError(`The engine was closed before the ${this.#noun} had ended`));
+    this.#failAll(new UsageError(`The engine was closed before the ${this.#noun} had ended`));
   }
 
-  #follow(id: string): void {
-    if (!this.#listening) this.store.listen((ids) => this.#refresh(ids));
+  #join(id: string, waiter: Waiter): () => void {
+    if (this.#closed) throw new UsageError("The engine is closed");
+    const waiters = this.#waiters.get(id) ?? new Set();
+    this.#waiters.set(id, waiters.add(waiter));
+    if (!this.#listening) detached(() => this.#store.listen((ids) => this.#refresh(ids)));
     this.#listening = true;
-    this.#poll ??= setInterval(() => this.#refresh(), POLL_EVERY);
+    this.#poll ??= detached(() => setInterval(() => this.#refresh(), POLL_EVERY));
     this.#refresh([id]);
+    return () => {
+      waiters.delete(waiter);
+      if (waiters.size === 0) this.#waiters.delete(id);
+      if (this.#waiters.size === 0) this.#stopPolling();
+    };
   }
 
   #stopPolling(): void {
@@ -117,73 +133,34 @@ export class Results {
       this.#stale.delete(id);
       if (ids.push(id) === IDS_IN_A_CALL) break;
     }
+    // Whoever joins later may mean newer work under the same id, and is asked after in a call of its own.
+    const audiences = ids.map((id) => [...(this.#waiters.get(id) ?? [])]);
     this.#asking = true;
     try {
-      const standings = await this.store.watch(ids);
-      standings.forEach((standing, index) => void this.#deliver(ids[index] as string, standing));
+      const standings = await this.#store.watch(ids);
+      standings.forEach((standing, index) => {
+        for (const waiter of audiences[index] ?? []) waiter.hear(standing);
+      });
       this.#refresh(ids.slice(standings.length));
     } catch (error) {
       // An outage is waited out: the poll asks again.
-      if (!(error instanceof Interruption)) this.#rejectAll(error);
+      if (!(error instanceof Interruption)) this.#failAll(error);
     }
     this.#asking = false;
     this.#refresh([]);
   }
 
-  #deliver(id: string, standing: Standing): void {
-    if (standing.status === "open") return;
-    for (const waiter of this.#waiters.get(id) ?? []) {
-      try {
-        waiter.resolve(this.#unpack(id, standing));
-      } catch (error) {
-        waiter.reject(error);
-      }
-    }
-  }
-
-  #unpack(id: string, standing: Standing): unknown {
-    if (standing.status === "completed") return this.#serializer.decode(standing.value, `the result of "${id}"`);
-    if (standing.status === "failed") throw this.#serializer.decodeError(standing.value);
-    throw standing.status === "cancelled"
-      ? new CancelledError(`The ${this.#noun} "${id}" was cancelled`)
+  #unpack(id: string, { status, value = "" }: Standing): unknown {
+    if (status === "completed") return this.#serializer.decode(value, `the result of "${id}"`);
+    if (status === "failed") throw this.#serializer.decodeError(value);
+    if (status === "cancelled") throw new CancelledError(`The ${this.#noun} "${id}" was cancelled`);
+    throw status === "expired"
+      ? new ExpiredError(`The ${this.#noun} "${id}" expired while it waited`)
       : this.notFound(id);
   }
 
-  #rejectAll(error: unknown): void {
-    for (const waiters of this.#waiters.values()) for (const waiter of waiters) waiter.reject(error);
-  }
-}
-
-/** A job or a run, from any process. */
-export class Handle<Output> {
-  readonly id: string;
-  /** The id was already taken, so this send stored nothing and the first payload stands. */
-  readonly duplicate: boolean;
-  readonly #results: Results;
-
-  constructor(results: Results, id: string, duplicate: boolean) {
-    this.id = id;
-    this.duplicate = duplicate;
-    this.#results = results;
-  }
-
-  /** Waits for the end, then gives the result or throws the error. */
-  async result(options?: { timeout?: Duration }): Promise<Output> {
-    const { timeout } = parseOptions(resultOptions, options, "result()");
-    return (await this.#results.wait(this.id, timeout)) as Output;
-  }
-
-  async status(): Promise<Status> {
-    return this.#found(await this.#results.store.status(this.id));
-  }
-
-  /** Ends the work, and aborts it if it is running. Gives false if it had already ended. */
-  async cancel(): Promise<boolean> {
-    return this.#found(await this.#results.store.cancel(this.id));
-  }
-
-  #found<T>(value: T | undefined): T {
-    if (value === undefined) throw this.#results.notFound(this.id);
-    return value;
+  #failAll(error: unknown): void {
+    this.#stopPolling();
+    for (const waiters of this.#waiters.values()) for (const waiter of waiters) waiter.fail(error);
   }
 }

@@ -67,13 +67,20 @@ export class Sender {
     const body = this.#serializer.encode(input, `the input of "${name}"`);
     const schema =
       (name === contract.name ? contract.schema : undefined) ??
-      (send.kind === "event" ? undefined : this.#schemas.get(name));
+      (send.kind === "event" || send.kind === "signal" ? undefined : this.#schemas.get(name));
     const checkMetadata = () => {
       const valid = metadata === undefined || validate(this.#settings.metadata, metadata, "metadata");
       return isThenable(valid) ? valid.then(() => build(body)) : build(body);
     };
     const valid = validate(schema, input, `input of "${name}"`);
     return isThenable(valid) ? valid.then(checkMetadata) : checkMetadata();
+  }
+
+  /** Checks and encodes an input that goes to the store with no send, as an edited dead letter's does. */
+  async encode(name: string, input: unknown): Promise<string> {
+    const body = this.#serializer.encode(input, `the input of "${name}"`);
+    await validate(this.#schemas.get(name), input, `input of "${name}"`);
+    return body;
   }
 
   /** Refuses new sends, and resolves once those in flight have their answers. */

@@ -32,7 +32,7 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
     super({ kind: "message", onAbort: "reject", ctxKeys: MESSAGE_KEYS, concurrency: 1 }, settings);
     this.#store = new RedisBrokerStore(new Link(settings.redis, this.courier, this.logger), settings.prefix);
     this.#publisher = new Publisher(this.#store, this.sender, this.serializer);
-    this.deadLetters = new DeadLetters((stream) => this.#store.shelves(stream), this.serializer);
+    this.deadLetters = new DeadLetters((stream) => this.#store.shelves(stream), this.serializer, this.sender);
     for (const extension of settings.middleware) this.install(extension);
   }
 
@@ -58,11 +58,19 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
     checkName("A group's name", group, this.limits.name);
     const pair = `${name}\0${group}`;
     if (this.#subscribed.has(pair)) throw new UsageError(`The group "${group}" is already subscribed to "${name}"`);
-    const route = this.addRoute({ name, queue: name, input: stream.body, output: undefined, handler, settings });
+    const route = this.addRoute({
+      name,
+      queue: name,
+      input: stream.body,
+      output: undefined,
+      handler,
+      settings,
+      batched: false,
+    });
     const subscription = { route, group, publishTo, publisher: this.#publisher };
     this.#subscribed.add(pair);
     this.addSupply({
-      concurrency,
+      slots: (workers) => concurrency ?? workers,
       open: (work) => {
         const source = this.#store.consumer(name, group, work);
         return { source, begin: (message) => new Delivery(message as Message, subscription, source) };

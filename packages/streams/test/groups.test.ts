@@ -1,7 +1,7 @@
-import { range } from "@scallion/harness";
+import { range, redisClient } from "@scallion/harness";
 import { expect, test } from "vitest";
 import { AckMessage, BaseMiddleware, NackMessage, RejectMessage, ValidationError } from "../dist/index.js";
-import { collect, connect, Invoices, Orders, setUp } from "./support.ts";
+import { collect, Invoices, Orders, setUp } from "./support.ts";
 
 test("each group gets every message, in order, from the oldest", async () => {
   const { broker } = setUp();
@@ -70,7 +70,7 @@ test.each([
 
 test("other languages can read our entries and write their own", async () => {
   const { broker, keyOf } = setUp();
-  const redis = connect();
+  const redis = redisClient();
   const seen = [];
   await broker.publish(Orders, { n: 1 }, { headers: { tenant: "acme" } });
   expect((await redis.xrange(keyOf(Orders), "-", "+"))[0][1]).toEqual(["data", '{"n":1}', "tenant", "acme"]);

@@ -1,8 +1,8 @@
-import { addresses, eventually, faultyLink, latch } from "@scallion/harness";
+import { addresses, eventually, faultyLink, latch, redisClient } from "@scallion/harness";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { defineStream, idempotent, PermanentError } from "../dist/index.js";
-import { collect, connect, Invoices, Orders, setUp } from "./support.ts";
+import { collect, Invoices, Orders, setUp } from "./support.ts";
 
 const byId = () => [idempotent({ key: (ctx) => ctx.input.id })];
 
@@ -30,7 +30,7 @@ test("idempotent handles a key once for each group, and marks it with the messag
   const [first] = await broker.publishMany(Orders, [{ id: "a" }, { id: "a", copy: true }, { id: "b" }]);
   await broker.drain();
   expect(seen).toEqual(Array(2).fill([{ id: "a" }, { id: "b" }]));
-  const [redis, key] = [connect(), `${prefix}:done:{orders}:billing:a`];
+  const [redis, key] = [redisClient(), `${prefix}:done:{orders}:billing:a`];
   expect([await redis.get(key), Math.ceil((await redis.ttl(key)) / 86_400)]).toEqual([first.id, 7]);
   expect(await broker.stats()).toMatchObject(Array(2).fill({ lag: 0, pending: 0, dead: 0 }));
 });

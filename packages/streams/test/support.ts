@@ -1,6 +1,4 @@
 import { addresses, closing, recordingLogger, uniqueName } from "@scallion/harness";
-import { Redis } from "ioredis";
-import { onTestFinished } from "vitest";
 import { createBroker, defineStream } from "../dist/index.js";
 
 export const Orders = defineStream("orders");
@@ -12,12 +10,6 @@ export function setUp(options = {}) {
   const prefix = uniqueName();
   const twin = (more) => closing(createBroker({ redis: addresses.redis, prefix, logger, ...options, ...more }));
   return { broker: twin(), twin, prefix, lines: logger.lines, keyOf: ({ name }) => `${prefix}:stream:{${name}}` };
-}
-
-export function connect() {
-  const client = new Redis(addresses.redis);
-  onTestFinished(() => client.disconnect());
-  return client;
 }
 
 /** Subscribes a handler that keeps what it gets. */

@@ -1,13 +1,27 @@
 import type { Schema } from "@scallion/kernel";
-import { checkName, parseOptions, schema } from "@scallion/runtime";
+import { checkName, parseOptions, schema, storable } from "@scallion/runtime";
 import { z } from "zod";
 
+/** The payload's schema for each signal, by name. */
+export type Signals = Readonly<Record<string, Schema>>;
+
+export type SentBy<S> = S extends Schema<infer Sent, unknown> ? Sent : unknown;
+export type ReceivedBy<S> = S extends Schema<unknown, infer Received> ? Received : unknown;
+
 /** A workflow's name and types. It holds no handler code, so a producer can import it alone. */
-export interface Workflow<Sent = unknown, Received = Sent, Returned = unknown, Result = Returned> {
+export interface Workflow<
+  Sent = unknown,
+  Received = Sent,
+  Returned = unknown,
+  Result = Returned,
+  S extends Signals = Signals,
+> {
   readonly kind: "workflow";
   readonly name: string;
+  readonly queue: string;
   readonly input?: Schema<Sent, Received> | undefined;
   readonly output?: Schema<Returned, Result> | undefined;
+  readonly signals?: S | undefined;
 }
 
 /** An event's name and type. */
@@ -17,17 +31,37 @@ export interface WorkflowEvent<Sent = unknown, Received = Sent> {
   readonly payload?: Schema<Sent, Received> | undefined;
 }
 
-const workflowOptions = z.strictObject({ input: schema.optional(), output: schema.optional() });
+export const DEFAULT_QUEUE = "default";
+
+const workflowOptions = z.strictObject({
+  input: schema.optional(),
+  output: schema.optional(),
+  signals: z.record(storable, schema).optional(),
+  queue: storable.default(DEFAULT_QUEUE),
+});
 const eventOptions = z.strictObject({ payload: schema.optional() });
 
-/** Senders use the input schema's input type and handlers its output type. Both schemas are optional. */
-export function defineWorkflow<Sent = unknown, Received = Sent, Returned = unknown, Result = Returned>(
+/** Senders use the input schema's input type and handlers its output type. Every schema is optional. */
+export function defineWorkflow<
+  Sent = unknown,
+  Received = Sent,
+  Returned = unknown,
+  Result = Returned,
+  S extends Signals = Signals,
+>(
   name: string,
-  schemas?: { input?: Schema<Sent, Received>; output?: Schema<Returned, Result> },
-): Workflow<Sent, Received, Returned, Result> {
+  options?: {
+    input?: Schema<Sent, Received>;
+    output?: Schema<Returned, Result>;
+    /** If this is given, no other signal can be sent or waited for. */
+    signals?: S;
+    /** Each named queue has slots and limits of its own, and a worker can pick among them. Default "default". */
+    queue?: string;
+  },
+): Workflow<Sent, Received, Returned, Result, S> {
   checkName("A workflow's name", name);
-  parseOptions(workflowOptions, schemas, `defineWorkflow("${name}")`);
-  return { kind: "workflow", name, ...schemas };
+  const { queue } = parseOptions(workflowOptions, options, `defineWorkflow("${name}")`);
+  return { kind: "workflow", name, ...options, queue };
 }
 
 export function defineEvent<Sent = unknown, Received = Sent>(

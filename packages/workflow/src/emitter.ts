@@ -1,57 +1,77 @@
-import type { SendCommand } from "@scallion/kernel";
-import { Batcher, envelopeFor, newId, type Sender, type Serializer, type sendOptions } from "@scallion/runtime";
+import { NotFoundError, type SendCommand } from "@scallion/kernel";
+import { Batcher, envelopeFor, newId, type SendContract, type Sender, type Serializer } from "@scallion/runtime";
 import type { z } from "zod";
-import type { WorkflowEvent } from "./contract.ts";
-import type { NewEvent, WorkflowStore } from "./store.ts";
+import { DEFAULT_QUEUE } from "./contract.ts";
+import type { emitOptions } from "./options.ts";
+import type { EventVerdict, NewEvent, WorkflowStore } from "./store.ts";
 import { tagsOf } from "./tags.ts";
 
-/** An event that the server has. */
+/** An event or a signal that the server has. */
 export interface Emitted {
   readonly id: string;
+  /** One with its name and id was already there, and this one was dropped. */
+  readonly duplicate: boolean;
 }
 
-/** The way in for events: from a call, through the send hooks and a batch, to the store. */
+export interface Emission extends z.output<typeof emitOptions> {
+  readonly contract: SendContract;
+  readonly payload: unknown;
+  /** The id of the run that it is a signal for. */
+  readonly run?: string;
+}
+
+/** The way in for events and signals: from a call, through the send hooks and a batch, to the store. */
 export class Emitter {
-  readonly #queue: string;
+  readonly #store: WorkflowStore;
   readonly #sender: Sender;
   readonly #serializer: Serializer;
-  readonly #batcher: Batcher<NewEvent, Emitted>;
+  readonly #batcher: Batcher<NewEvent, EventVerdict>;
 
-  constructor(queue: string, store: WorkflowStore, sender: Sender, serializer: Serializer) {
-    this.#queue = queue;
+  constructor(store: WorkflowStore, sender: Sender, serializer: Serializer) {
+    this.#store = store;
     this.#sender = sender;
     this.#serializer = serializer;
     this.#batcher = new Batcher({
       size: (event) => event.body.length + event.envelope.length,
-      // The store takes them one call at a time, and a wait takes the earliest, so their order matters.
+      // A wait takes the earliest, so their order matters.
       maxInFlight: 1,
-      write: (events) => store.emit(events).then(() => events.map(({ id }) => ({ id }))),
+      write: (events) => store.emit(events),
     });
   }
 
-  async emit(event: WorkflowEvent, payload: unknown, settings: z.output<typeof sendOptions>): Promise<Emitted> {
+  /** `write` takes the place of the usual way to store it. */
+  async emit(emission: Emission, write?: (event: NewEvent) => Promise<EventVerdict>): Promise<Emitted> {
+    const { contract, payload, run, tx, id = newId() } = emission;
+    const kind = run === undefined ? "event" : "signal";
     const send: SendCommand = {
-      kind: "event",
-      queue: this.#queue,
-      id: newId(),
-      name: event.name,
+      kind,
+      queue: DEFAULT_QUEUE,
+      id,
+      name: contract.name,
       input: payload,
-      ...envelopeFor(settings),
+      ...envelopeFor(emission),
       options: {},
     };
     const build = (body: string): NewEvent => {
       const { id, name, input } = send;
-      return {
-        id,
-        name,
-        body,
-        tags: tagsOf(name, input),
-        envelope: this.#serializer.encodeEnvelope(send, `the headers of "${name}"`),
-      };
+      const envelope = this.#serializer.encodeEnvelope(send, `the headers of "${name}"`);
+      return { id, name, run, body, envelope, tags: run === undefined ? tagsOf(name, input) : [] };
+    };
+    const store = async (event: NewEvent): Promise<Emitted> => {
+      const [verdict] =
+        tx && !write
+          ? await this.#store.within(tx).emit([event])
+          : [await (write?.(event) ?? this.#batcher.add(event))];
+      if (verdict === "missing" || verdict === "ended") {
+        throw new NotFoundError(
+          `The signal "${event.name}" was not sent: the run "${run}" ${verdict === "ended" ? "has ended" : "does not exist"}`,
+        );
+      }
+      return { id: event.id, duplicate: verdict === "duplicate" };
     };
     const [emitted] = await this.#sender.send([send], {
-      prepare: () => this.#sender.pack(send, { name: event.name, schema: event.payload }, build),
-      write: (prepared: NewEvent) => this.#batcher.add(prepared),
+      prepare: () => this.#sender.pack(send, contract, build),
+      write: store,
     });
     return emitted as Emitted;
   }

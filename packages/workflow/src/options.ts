@@ -1,62 +1,117 @@
 import type { Duration } from "@scallion/kernel";
-import { duration, type EngineOptions, engineOptions, record, type SendOptions, sendOptions } from "@scallion/runtime";
-import type { Sql } from "postgres";
+import {
+  batchHandlerOptions,
+  count,
+  type EngineOptions,
+  engineOptions,
+  type GlobalLimits,
+  globalLimits,
+  type HandlerOptions,
+  type KeyLimits,
+  limitedHandlerOptions,
+  manyOptions,
+  oneOptions,
+  type PlacementOptions,
+  retention,
+  type SendOptions,
+  sendOptions,
+  storable,
+  type WorkOptions,
+  workOptions,
+} from "@scallion/runtime";
+import type { Sql, TransactionSql } from "postgres";
 import { z } from "zod";
-import { isScalar, type Scalar } from "./tags.ts";
+import { type Trigger, triggers } from "./triggers.ts";
+import { type Window, windows } from "./window.ts";
+
+/** A transaction from postgres.js, as `sql.begin` gives it. */
+export type Transaction = TransactionSql<never> | TransactionSql;
+
+export interface InTransaction {
+  /** The write happens if and when this commits. It is never retried, and never migrates the schema. */
+  tx?: Transaction;
+}
+
+export interface NamedQueueOptions extends GlobalLimits {
+  /** Runs of this queue that one worker runs at once, in place of the worker's own setting. */
+  concurrency?: number;
+}
 
 export interface WorkflowsOptions<Context, Metadata, List> extends EngineOptions<Context, Metadata, List> {
   /** A `postgres://` URL, or your own postgres.js client, which Scallion never closes. */
   postgres: string | Sql;
   /** The schema that holds Scallion's tables and functions, and nothing else. Default "scallion". */
   schema?: string;
+  /** False if you apply `migrationSql()` yourself. First use then only checks the schema. Default true. */
+  migrate?: boolean;
+  /** By the name that contracts give as their `queue`. */
+  queues?: Record<string, NamedQueueOptions>;
+  /** How long events, and runs that completed, were cancelled or expired, are kept. For ever by default. */
+  retention?: Duration;
+  /** How long runs that failed are kept. For ever by default. */
+  deadLetterRetention?: Duration;
 }
 
-export interface StartManyOptions<Metadata = unknown> extends SendOptions<Metadata> {
-  /** How long the run waits before it is due. */
-  delay?: Duration;
+export interface WorkflowOptions<List, Input, Events> extends HandlerOptions<List>, GlobalLimits, KeyLimits {
+  /** Each such event starts a run, with its payload as the input. */
+  on?: Trigger<Input, Events> | readonly Trigger<Input, Events>[];
+  /** Runs start and resume only at these times of day. */
+  window?: Window | readonly Window[];
 }
 
-export interface StartOptions<Metadata = unknown> extends StartManyOptions<Metadata> {
+export interface WorkflowsWorkOptions extends WorkOptions {
+  /** The named queues to work on. By default, all that have a handler here. */
+  queues?: readonly string[];
+}
+
+export interface InvokeManyOptions<Metadata = unknown> extends SendOptions<Metadata>, PlacementOptions {}
+
+export interface InvokeOptions<Metadata = unknown> extends InvokeManyOptions<Metadata> {
   /** While a run has this id, a second start stores nothing and its `duplicate` is true. */
   id?: string;
 }
 
-export interface WaitOptions<Payload> {
-  /** Top-level fields of the payload, as it was emitted, that must be equal to these. */
-  match?: unknown extends Payload ? Record<string, Scalar> : { [Key in keyof Payload]?: Payload[Key] & Scalar };
-  /** After this long, the wait throws `WaitTimeoutError`. No limit by default. */
-  timeout?: Duration;
-  /** "wait" ignores events from before this call. By default, any since the run was created counts. */
-  since?: "start" | "wait";
+export interface StartManyOptions<Metadata = unknown> extends InvokeManyOptions<Metadata>, InTransaction {}
+export interface StartOptions<Metadata = unknown> extends InvokeOptions<Metadata>, InTransaction {}
+
+export interface EmitOptions<Metadata = unknown> extends SendOptions<Metadata>, InTransaction {
+  /** While one with this name and id is stored, another stores nothing and its `duplicate` is true. */
+  id?: string;
 }
 
 const isUrl = (value: unknown) => typeof value === "string" && /^postgres(ql)?:\/\//.test(value);
 const isClient = (value: unknown) => typeof value === "function" && "identifier" in value && "options" in value;
+
+export const schemaName = storable
+  .refine((name) => Buffer.byteLength(name) <= 63, "expected at most 63 bytes, since Postgres would cut it short")
+  .default("scallion");
 
 export const workflowsOptions = engineOptions.extend({
   postgres: z.custom<string | Sql>(
     (value) => isUrl(value) || isClient(value),
     "expected a postgres:// URL or a postgres.js 4 client",
   ),
-  schema: z
-    .string()
-    .refine((name) => Buffer.byteLength(name) <= 63, "expected at most 63 bytes, since Postgres would cut it short")
-    .default("scallion"),
+  schema: schemaName,
+  migrate: z.boolean().default(true),
+  queues: z.record(storable, globalLimits.extend({ concurrency: count.optional() })).default({}),
+  retention: retention.optional(),
+  deadLetterRetention: retention.optional(),
 });
 
-/** What stays in `send.options`, where hooks can change it. */
-export const runOptions = z.strictObject({ delay: duration.optional() });
-export const startManyOptions = sendOptions.extend(runOptions.shape);
-export const startOptions = startManyOptions.extend({ id: z.string().optional() });
+const tx = z
+  .custom<Transaction>(
+    (value) => typeof value === "function" && "savepoint" in value,
+    "expected the transaction that sql.begin() gives",
+  )
+  .optional();
 
-export const waitOptions = z.strictObject({
-  // An undefined value would drop out of the match, and the wait would take another order's event.
-  match: record
-    .refine((match) => Object.values(match).every(isScalar), "expected only strings, numbers, booleans and null")
-    .optional(),
-  timeout: duration.optional(),
-  since: z.enum(["start", "wait"]).default("start"),
-});
+export const inTransaction = z.strictObject({ tx });
+export const startManyOptions = manyOptions.extend({ tx });
+export const startOptions = oneOptions.extend({ tx });
+export const eventOptions = sendOptions.extend({ id: z.string().optional() });
+export const emitOptions = eventOptions.extend({ tx });
+export const workflowOptions = limitedHandlerOptions.extend({ on: triggers, window: windows });
+export const workflowBatchOptions = batchHandlerOptions.extend({ on: triggers, window: windows });
+export const workflowsWorkOptions = workOptions.extend({ queues: z.array(z.string()).min(1).optional() });
 
 export type WorkflowsSettings = z.output<typeof workflowsOptions>;
-export type RunSettings = z.output<typeof runOptions>;

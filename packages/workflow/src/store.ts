@@ -1,67 +1,129 @@
 import type {
   Claim,
+  GlobalRule,
   Item,
   Loss,
   NewWork,
-  ResultStore,
+  Original,
+  Rules,
+  ScheduleStore,
   Settlement,
-  Shelf,
   Source,
-  Stats,
+  Status,
+  StoredWork,
   WorkSettings,
+  WorkStore,
 } from "@scallion/runtime";
-import type { RunSettings } from "./options.ts";
+import type { Transaction } from "./options.ts";
 
-export type NewRun = NewWork<RunSettings>;
+export interface NewRun extends NewWork {
+  /** The run that started it. */
+  readonly parent?: string;
+  /** Set if the parent waits for it. The parent is woken when all with one name here have ended... */
+  readonly brood?: string;
+  /** ...and also this many milliseconds after this one has. */
+  readonly patience?: number | undefined;
+}
 
 export interface NewEvent {
   readonly id: string;
   readonly name: string;
+  /** The run that it is a signal for. */
+  readonly run: string | undefined;
   readonly tags: readonly string[];
   readonly envelope: string;
   readonly body: string;
 }
 
-/** Names one thing that a run can be told: how an operation, or one attempt at a step, came out. */
+/** The last two are for a signal whose run is not open. */
+export type EventVerdict = "stored" | "duplicate" | "missing" | "ended";
+
+export type OperationKind = "step" | "sleep" | "event" | "signal" | "child" | "result" | "any";
+
+/**
+ * Names one thing that a run can be told: how an operation, or one attempt at a step or an undo, came out.
+ * An "intent" says that a step with an undo was about to run, "undone" is an undo from before a replay, and "input"
+ * is the run's input as its schema turned it out.
+ */
 export interface Slot {
   readonly name: string;
-  /** "backoff" is the pause after a step's attempt, and "input" the run's input as its schema turned it out. */
-  readonly kind: "step" | "backoff" | "sleep" | "event" | "child" | "input";
+  readonly kind: OperationKind | "backoff" | "intent" | "undo" | "undo-backoff" | "undone" | "input";
   readonly attempt: number;
 }
 
 export interface Entry extends Slot {
-  /** "taken" and "missing" are for a child whose id another run had, or whose record was deleted. */
-  readonly status: "completed" | "retrying" | "failed" | "timed-out" | "cancelled" | "taken" | "missing";
+  /**
+   * "aborted" is a step that threw once its run was ending. "taken" and "missing" are for a child whose id another run
+   * had, and for a run whose record was deleted.
+   */
+  readonly status:
+    | "completed"
+    | "retrying"
+    | "aborted"
+    | "failed"
+    | "timed-out"
+    | "cancelled"
+    | "expired"
+    | "taken"
+    | "missing";
   /** The encoded result, payload or error. */
   readonly value: string;
+  /** Which branch of a wait won, or the id of the run that it waited for. */
+  readonly branch?: string | null | undefined;
+  /** In milliseconds. */
+  readonly took?: number | undefined;
 }
 
 export interface Recorded extends Entry {
   readonly position: number;
 }
 
-export interface Wait extends Slot {
-  /** Milliseconds until its deadline. */
+/** One thing that can answer a wait. With nothing but a time it is a timer, and otherwise the time is a timeout. */
+export interface Branch {
+  readonly branch?: string;
   readonly delay?: number | undefined;
+  readonly at?: number;
   readonly tags?: readonly string[];
   readonly since?: "start" | "wait";
+  readonly signal?: string;
+  readonly run?: string;
   readonly child?: NewRun;
 }
 
-export interface ClaimedRun extends Item {
+export interface Wait extends Slot {
+  readonly branches: readonly Branch[];
+}
+
+/** What a run has published, and how far into its history it then was. */
+export interface State {
+  readonly version: number;
+  readonly value: string;
+}
+
+export interface Past {
+  readonly history: readonly Recorded[];
+  readonly waits: readonly Slot[];
+  readonly state: State | null;
+  /** Set if its undos are to run: how it will then end, and with which encoded error. */
+  readonly undoing: { readonly ending: "failed" | "cancelled"; readonly value: string | null } | null;
+}
+
+export interface ClaimedRun extends Item, Past {
+  /** The run that waits for it. */
   readonly parent: string | undefined;
   readonly createdAt: number;
   /** It has used up attempts or been in crashes, which its next checkpoint forgives. */
   readonly indebted: boolean;
-  readonly history: readonly Recorded[];
-  readonly waits: readonly Slot[];
 }
 
 export interface RunSettlement extends Settlement {
   readonly parent: string | undefined;
+  /** As opposed to having been claimed ahead. From then on it cannot expire. */
+  readonly began: true;
   /** The operation whose error ended the run. */
-  readonly culprit: string | undefined;
+  readonly culprit?: string | undefined;
+  /** Its undos are all done, so it ends as was settled before them. */
+  readonly undone?: true | undefined;
 }
 
 export interface Checkpoint extends Claim {
@@ -71,6 +133,9 @@ export interface Checkpoint extends Claim {
   /** New waits. It is present, even if empty, whenever the run has any pending. */
   readonly waits: readonly Wait[] | undefined;
   readonly resets: true | undefined;
+  /** One of the entries is an intent. */
+  readonly undoable: true | undefined;
+  readonly state: State | undefined;
 }
 
 export type Checkpointed =
@@ -78,6 +143,8 @@ export type Checkpointed =
   | {
       /** False if the history had grown past `position`, by an earlier try. Nothing was then written. */
       readonly applied: boolean;
+      /** The run has been cancelled. Its entries are still stored, but no wait begins. */
+      readonly cancelled?: boolean;
       /** The entries that the worker does not know of. */
       readonly entries: readonly Recorded[];
       /** Milliseconds until the next deadline of a pending wait. */
@@ -89,17 +156,95 @@ export interface RunSource extends Source<ClaimedRun> {
   checkpoint(checkpoint: Checkpoint): Promise<Checkpointed>;
 }
 
+export interface TriggerName {
+  readonly event: string;
+  readonly workflow: string;
+}
+
+/** What a worker asks for with each claim and heartbeat. */
+export interface Demand {
+  readonly queue: string;
+  /** For the whole queue. */
+  readonly limits: GlobalRule;
+  /** The workflows that it handles. */
+  names(): readonly string[];
+  /** Those of them that may run at `now`, by the server's clock. */
+  rules(now: number): Rules;
+  triggers(): readonly TriggerName[];
+  /** There may be nudges or deliveries. */
+  onDispatch(): void;
+  /** `tickIn` is the time until a schedule is due, if there is any. */
+  onBeat(tickIn: number | undefined): void;
+}
+
+/** An event that has yet to start a run of a workflow. */
+export interface Delivery extends TriggerName {
+  readonly key: number;
+  readonly envelope: string;
+  readonly body: string;
+}
+
+export interface Delivered extends Pick<Delivery, "key" | "workflow"> {
+  readonly run?: NewWork;
+  /** The encoded error that the run is dead-lettered with, before it begins. */
+  readonly failure?: string;
+}
+
+export interface StoredRun extends StoredWork {
+  readonly parent?: string;
+  readonly error?: string;
+  /** Its place in a list, along with its id. */
+  readonly position: number;
+}
+
+export interface RunQuery {
+  readonly name?: string | undefined;
+  readonly statuses?: readonly Status[] | undefined;
+  readonly key?: string | undefined;
+  readonly parent?: string | undefined;
+  readonly tags?: readonly string[] | undefined;
+  readonly since?: number | undefined;
+  readonly until?: number | undefined;
+  readonly after?: readonly [position: number, id: string] | undefined;
+  readonly limit: number;
+}
+
+export interface StoredSteps {
+  readonly history: ReadonlyArray<Entry & { readonly recordedAt: number }>;
+  readonly waits: ReadonlyArray<
+    Slot & { readonly beganAt: number; readonly deadline?: number; readonly target?: string }
+  >;
+}
+
+export type ReplayVerdict = "replayed" | "missing" | "open" | "undoing" | "no such step";
+
+/** The writes that can also happen in a user's transaction. */
+export interface Writes extends Pick<WorkStore, "cancel"> {
+  readonly schedules: ScheduleStore;
+  add(runs: readonly NewRun[]): Promise<ReadonlyMap<number, Original>>;
+  /** Stores the events and signals, and wakes the runs that wait for them. */
+  emit(events: readonly NewEvent[]): Promise<readonly EventVerdict[]>;
+  /** Both or neither. The signal goes to the run's original, if it has one under the same name. */
+  signalWithStart(run: NewWork, signal: NewEvent): Promise<{ original: Original | undefined; verdict: EventVerdict }>;
+}
+
 /** All that the engine needs from a store. Each write is atomic, and safe to send twice. */
-export interface WorkflowStore extends ResultStore {
-  readonly shelf: Shelf;
+export interface WorkflowStore extends Omit<WorkStore, "add">, Writes {
   migrate(): Promise<void>;
-  /** Stores the runs in order. For one whose id is taken, it stores nothing and gives the name of the run that has it. */
-  add(runs: readonly NewRun[]): Promise<ReadonlyMap<number, string>>;
-  /** Stores the events, and wakes the runs that wait for them. */
-  emit(events: readonly NewEvent[]): Promise<void>;
-  /** A new worker's supply of the workflows that `names` gives at the time. */
-  source(names: () => readonly string[], settings: WorkSettings): RunSource;
-  stats(): Promise<Partial<Stats>>;
-  ping(): Promise<unknown>;
-  close(): Promise<void>;
+  within(tx: Transaction): Writes;
+  source(demand: Demand, settings: WorkSettings): RunSource;
+  info(id: string): Promise<StoredRun | undefined>;
+  /** Newest first. */
+  list(query: RunQuery): Promise<readonly StoredRun[]>;
+  steps(id: string): Promise<StoredSteps | undefined>;
+  replay(id: string, from: string | undefined, body: string | undefined): Promise<ReplayVerdict>;
+  /** Does a bounded part of what transactions left to do, and says whether there may be more. */
+  takeNudges(): Promise<boolean>;
+  /** The oldest few. */
+  deliveries(triggers: readonly TriggerName[]): Promise<readonly Delivery[]>;
+  /** Each delivery starts its run once, however many workers answer it. */
+  deliver(answers: readonly Delivered[]): Promise<void>;
+  removeTriggers(workflow: string): Promise<boolean>;
+  /** Removes what is older than these, and yields after each bounded step. */
+  sweep(limits: { retention: number | undefined; deadLetterRetention: number | undefined }): AsyncIterable<void>;
 }

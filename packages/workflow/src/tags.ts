@@ -1,21 +1,36 @@
-// Events are matched by tags, so that the store never parses a payload. A tag is a hash of the event's name alone,
-// or of its name with one top-level key and that key's value.
+// Events and metadata are matched by tags, so that the store never parses a payload.
 import { createHash } from "node:crypto";
+import { isRecord, record } from "@scallion/runtime";
 
 export type Scalar = string | number | bigint | boolean | null;
 
-export function isScalar(value: unknown): value is Scalar {
+function isScalar(value: unknown): value is Scalar {
   return value === null || ["string", "number", "bigint", "boolean"].includes(typeof value);
+}
+
+/** An undefined value would drop out of the match, and a wait would take another order's event. */
+export const match = record.refine(
+  (fields) => Object.values(fields).every(isScalar),
+  "expected only strings, numbers, booleans and null",
+);
+
+/** The same as `hash_of` in SQL. */
+function tag(first: string, second: string): string {
+  return createHash("sha256")
+    .update(`${Buffer.byteLength(first)} ${first}${second}`)
+    .digest("base64")
+    .slice(0, 24);
+}
+
+/** One for each top-level scalar. */
+export function fieldTags(value: unknown, scope = ""): string[] {
+  const scalars = isRecord(value) ? Object.entries(value as object).filter(([, field]) => isScalar(field)) : [];
+  const text = (field: Scalar) =>
+    typeof field === "string" ? JSON.stringify(field) : typeof field === "bigint" ? `${field}n` : String(field);
+  return scalars.map(([key, field]) => tag(scope + key, text(field)));
 }
 
 /** The name's own tag comes last, because a wait is looked up by its first. */
 export function tagsOf(event: string, payload: unknown): string[] {
-  const fields =
-    typeof payload === "object" && payload !== null && !(Symbol.iterator in payload) ? Object.entries(payload) : [];
-  const scalars = fields.filter(([, value]) => isScalar(value));
-  return [...scalars.map(([key, value]) => tag(event, key, typeof value, String(value))), tag(event)];
-}
-
-function tag(...parts: string[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("base64url").slice(0, 22);
+  return [...fieldTags(payload, `${event}\0`), tag(`${event}\0`, "")];
 }

@@ -1,84 +1,111 @@
-import { type Extension, UsageError } from "@scallion/kernel";
+import { type Extension, type Plugin, type SendCommand, UsageError } from "@scallion/kernel";
 import type { InOrder, Listed, With, WithAll } from "@scallion/kernel/engine";
 import {
+  type BatchHandler,
+  type BatchOptions,
   checkContract,
   checkName,
-  DeadLetters,
-  Engine,
-  Handle,
-  type HandlerOptions,
-  handlerOptions,
-  Intake,
+  type NewWork,
+  oneOptions,
+  type Page,
   parseOptions,
-  Results,
-  type Route,
-  type SendOptions,
-  type Stats,
-  sendOptions,
-  toStats,
+  type ScheduleOptions,
+  type Schedules,
+  WorkEngine,
+  type Worker,
 } from "@scallion/runtime";
-import type { Workflow, WorkflowEvent } from "./contract.ts";
+import type { z } from "zod";
+import { Chores } from "./chores.ts";
+import type { SentBy, Signals, Workflow, WorkflowEvent } from "./contract.ts";
 import { type Emitted, Emitter } from "./emitter.ts";
+import { openRun, Run, type RunInfo, type RunParts } from "./handle.ts";
+import { type ListOptions, listRuns } from "./listing.ts";
 import {
-  runOptions,
+  type EmitOptions,
+  emitOptions,
+  type InTransaction,
+  type InvokeOptions,
+  inTransaction,
   type StartManyOptions,
   type StartOptions,
   startManyOptions,
   startOptions,
+  type Transaction,
+  type WorkflowOptions,
   type WorkflowsOptions,
   type WorkflowsSettings,
+  type WorkflowsWorkOptions,
+  workflowBatchOptions,
+  workflowOptions,
   workflowsOptions,
+  workflowsWorkOptions,
 } from "./options.ts";
 import { Database } from "./postgres/database.ts";
 import { PostgresStore } from "./postgres/store.ts";
+import { Roster, type Staffed } from "./roster.ts";
 import { WORKFLOW_KEYS, type WorkflowCtx } from "./run/context.ts";
-import { RunExecution } from "./run/execution.ts";
-import type { ClaimedRun, WorkflowStore } from "./store.ts";
+import { schemaOfSignal } from "./signals.ts";
+import type { EventVerdict, NewEvent, WorkflowStore } from "./store.ts";
 
-export type Run<Result = unknown> = Handle<Result>;
+/** One run of a bulk call that mixes workflows or options. */
+export interface RunSpec<W, Metadata = unknown> {
+  workflow: W;
+  input: W extends Workflow<infer Input, unknown, unknown, unknown> ? Input : never;
+  options?: InvokeOptions<Metadata>;
+}
 
-const QUEUE = "default";
+type RunOf<W> = W extends Workflow<unknown, unknown, unknown, infer Result, infer S> ? Run<Result, S> : never;
 
 /** A workflow engine. `Added` is what its `context` and middleware add to ctx. */
-export class Workflows<Added = object, Metadata = unknown> extends Engine<WorkflowCtx<unknown, Metadata> & Added> {
-  readonly deadLetters: DeadLetters;
-  readonly #store: WorkflowStore;
-  readonly #results: Results;
-  readonly #intake: Intake<typeof runOptions>;
-  readonly #emitter: Emitter;
-  readonly #routes = new Map<string, Route>();
+export class Workflows<Added = object, Metadata = unknown> extends WorkEngine<
+  WorkflowCtx<unknown, Metadata> & Added,
+  WorkflowStore,
+  Run
+> {
+  readonly #emitter = new Emitter(this.store, this.sender, this.serializer);
+  readonly #parts: RunParts;
+  readonly #chores: Chores;
+  readonly #roster: Roster;
+  /** Each contract that this engine has seen, for the schemas of its signals. */
+  readonly #contracts = new Map<string, Workflow>();
 
   constructor(settings: WorkflowsSettings) {
-    super({ kind: "workflow", onAbort: "resolve", ctxKeys: WORKFLOW_KEYS, concurrency: 10 }, settings);
-    checkName("A schema's name", settings.schema);
-    const { sender, serializer, limits } = this;
-    const store = new PostgresStore(new Database(settings.postgres, settings.schema, this.courier), this.logger);
-    const results = new Results("run", store, serializer);
-    const intake = new Intake({
+    const traits = {
       kind: "workflow",
-      queue: QUEUE,
-      optionsShape: runOptions,
-      sender,
-      serializer,
-      results,
-      add: (runs) => store.add(runs),
-    });
-    const toolkit = { serializer, limits, intake };
-    this.deadLetters = new DeadLetters(async () => [store.shelf], serializer);
-    this.#store = store;
-    this.#results = results;
-    this.#intake = intake;
-    this.#emitter = new Emitter(QUEUE, store, sender, serializer);
-    this.addSupply({
-      open: (work) => {
-        const source = store.source(() => [...this.#routes.keys()], work);
-        return {
-          source,
-          begin: (run) => new RunExecution(run as ClaimedRun, this.#routes.get(run.name) as Route, source, toolkit),
-        };
-      },
+      onAbort: "resolve",
+      ctxKeys: WORKFLOW_KEYS,
+      concurrency: 10,
+      workOptions: workflowsWorkOptions,
+    } as const;
+    super(traits, settings, (courier, logger) => new PostgresStore(new Database(settings, courier), logger));
+    const { store, intake, sender, serializer, limits } = this;
+    const { queues, retention, deadLetterRetention } = settings;
+    const emitter = this.#emitter;
+    const order = (workflow: Workflow, options: unknown, where: string) =>
+      this.order(workflow, parseOptions(oneOptions, options, where));
+    const working = () => this.working;
+    const warn = (err: unknown) => working() && this.logger.warn({ err }, "A chore failed, and will be tried again");
+    this.#parts = { ...this.registry((id) => store.info(id), openRun), store, emitter, sender, serializer };
+    this.#chores = new Chores({ store, intake, serializer, retention, deadLetterRetention, working, warn });
+    this.#roster = new Roster({
+      store,
+      queues,
+      toolkit: { serializer, limits, intake, emitter, order },
+      chores: this.#chores,
+      addSupply: (supply) => this.addSupply(supply),
+      expectTick: (ms) => this.scheduler.expect(ms),
     });
     for (const extension of settings.middleware) this.install(extension);
+  }
+
+  override get schedules(): Omit<Schedules, "remove"> & {
+    remove(name: string, options?: InTransaction): Promise<boolean>;
+  } {
+    return {
+      list: () => this.scheduler.list(),
+      remove: async (name, options) =>
+        this.#schedulerIn(parseOptions(inTransaction, options, "schedules.remove()").tx).remove(name),
+    };
   }
 
   /** Adds a middleware or plugin around every handler, and gives this same engine with a wider type. */
@@ -88,77 +115,189 @@ export class Workflows<Added = object, Metadata = unknown> extends Engine<Workfl
   }
 
   /** The handler runs again from the top at each resume, so all its effects and I/O belong in steps. */
-  handle<Input, Returned, const List extends readonly Listed<WorkflowCtx<unknown, Metadata> & Added>[]>(
-    workflow: Workflow<unknown, Input, Returned, unknown>,
+  handle<
+    Sent,
+    Input,
+    Returned,
+    S extends Signals,
+    const List extends readonly Listed<WorkflowCtx<unknown, Metadata> & Added>[],
+    Payload = unknown,
+  >(
+    workflow: Workflow<Sent, Input, Returned, unknown, S>,
     handler: (
       input: Input,
-      ctx: WorkflowCtx<Input, Metadata> & WithAll<Added, List>,
+      ctx: WorkflowCtx<Input, Metadata, S> & WithAll<Added, List>,
     ) => NoInfer<Returned | Promise<Returned>>,
-    options?: HandlerOptions<List & InOrder<WorkflowCtx<unknown, Metadata> & Added, List>>,
+    options?: WorkflowOptions<List & InOrder<WorkflowCtx<unknown, Metadata> & Added, List>, NoInfer<Sent>, Payload>,
   ): this {
-    checkContract(workflow, "workflow", "defineWorkflow");
-    const { name, input, output } = workflow;
-    if (this.#routes.has(name)) throw new UsageError(`The workflow "${name}" already has a handler`);
-    const settings = parseOptions(handlerOptions, options, `handle("${name}")`);
-    this.#routes.set(name, this.addRoute({ name, queue: QUEUE, input, output, handler, settings }));
+    this.#roster.add(
+      this.#staff(workflow, handler, parseOptions(workflowOptions, options, `handle("${workflow?.name}")`)),
+    );
     return this;
   }
 
+  /** Hands runs over several at a time. A batch has no steps, and gets neither `context` nor per-attempt middleware. */
+  handleBatch<Sent, Input, Returned, Payload = unknown>(
+    workflow: Workflow<Sent, Input, Returned, unknown>,
+    handler: BatchHandler<Input, NoInfer<Returned>>,
+    options?: WorkflowOptions<readonly Plugin[], NoInfer<Sent>, Payload> & BatchOptions,
+  ): this {
+    const settings = parseOptions(workflowBatchOptions, options, `handleBatch("${workflow?.name}")`);
+    this.#roster.addBatched(this.#staff(workflow, handler, settings), settings);
+    return this;
+  }
+
+  override async work(options?: WorkflowsWorkOptions): Promise<Worker> {
+    this.#roster.check(parseOptions(workflowsWorkOptions, options, "work()").queues);
+    return super.work(options);
+  }
+
+  override async drain(options?: WorkflowsWorkOptions): Promise<void> {
+    this.#roster.check(parseOptions(workflowsWorkOptions, options, "drain()").queues);
+    return super.drain(options);
+  }
+
   /** Resolves once the server has the run. */
-  async start<Input, Result>(
-    workflow: Workflow<Input, unknown, unknown, Result>,
+  async start<Input, Result, S extends Signals>(
+    workflow: Workflow<Input, unknown, unknown, Result, S>,
     input: NoInfer<Input>,
     options?: StartOptions<Metadata>,
-  ): Promise<Run<Result>> {
-    checkContract(workflow, "workflow", "defineWorkflow");
-    const settings = options === undefined ? {} : parseOptions(startOptions, options, "start()");
-    const [run] = await this.#intake.send({ name: workflow.name, schema: workflow.input }, [input], settings);
-    return run as Run<Result>;
+  ): Promise<Run<Result, S>> {
+    const { tx, ...settings } = options === undefined ? {} : parseOptions(startOptions, options, "start()");
+    const [run] = await this.#start([this.intake.draft(this.order(workflow, settings), input)], tx);
+    return run as Run<Result, S>;
   }
 
-  /** Starts a run for each input. If one is refused by a hook or a schema, none is sent. */
-  async startMany<Input, Result>(
-    workflow: Workflow<Input, unknown, unknown, Result>,
+  /** Starts a run for each input, in order. If one is refused by a hook or a schema, none is sent. */
+  startMany<Input, Result, S extends Signals>(
+    workflow: Workflow<Input, unknown, unknown, Result, S>,
     inputs: readonly NoInfer<Input>[],
     options?: StartManyOptions<Metadata>,
-  ): Promise<Run<Result>[]> {
-    checkContract(workflow, "workflow", "defineWorkflow");
-    const settings = parseOptions(startManyOptions, options, "startMany()");
-    return this.#intake.send({ name: workflow.name, schema: workflow.input }, inputs, settings);
+  ): Promise<Run<Result, S>[]>;
+  /** The same for runs that each have their own workflow and options, which go over those of the call. */
+  startMany<const List extends readonly Workflow[]>(
+    runs: { [Place in keyof List]: RunSpec<List[Place], Metadata> },
+    options?: StartManyOptions<Metadata>,
+  ): Promise<{ -readonly [Place in keyof List]: RunOf<List[Place]> }>;
+  async startMany(first: unknown, second?: unknown, third?: unknown): Promise<unknown> {
+    const { tx, ...settings } = parseOptions(startManyOptions, Array.isArray(first) ? second : third, "startMany()");
+    return this.#start(this.draftMany("startMany()", first, second, settings), tx);
   }
 
-  /** Stores an event, for every run that waits for it now or comes to later. */
+  /** Signals the open run that `id` or `unique` names, and starts it first if there is none. Both happen, or neither. */
+  async signalWithStart<Input, Result, S extends Signals, Name extends keyof S & string>(
+    workflow: Workflow<Input, unknown, unknown, Result, S>,
+    input: NoInfer<Input>,
+    signal: Name,
+    payload: SentBy<S[Name]>,
+    options: StartOptions<Metadata>,
+  ): Promise<Run<Result, S>> {
+    const { tx, ...settings } = parseOptions(startOptions, options, "signalWithStart()");
+    if (settings.id === undefined && !settings.unique)
+      throw new UsageError("signalWithStart() takes an id or unique, to find the run by");
+    const draft = this.intake.draft(this.order(workflow, settings), input);
+    const emission = {
+      contract: { name: signal, schema: schemaOfSignal(workflow, signal) },
+      payload,
+      run: draft.id,
+      headers: settings.headers,
+      metadata: settings.metadata,
+    };
+    let run!: Run;
+    await this.#emitter.emit(emission, async (event: NewEvent) => {
+      let verdict!: EventVerdict;
+      const add = async ([work]: readonly NewWork[]) => {
+        const reply = await (tx ? this.store.within(tx) : this.store).signalWithStart(work as NewWork, event);
+        verdict = reply.verdict;
+        return new Map(reply.original && [[0, reply.original]]);
+      };
+      [run] = (await this.intake.send([draft], this.intake.through(add))) as [Run];
+      return verdict;
+    });
+    return run as Run<Result, S>;
+  }
+
+  /** Stores an event, for every run that waits for it now or comes to later, and for every workflow that it triggers. */
   async emit<Payload>(
     event: WorkflowEvent<Payload, unknown>,
     payload: NoInfer<Payload>,
-    options?: SendOptions<Metadata>,
+    options?: EmitOptions<Metadata>,
   ): Promise<Emitted> {
     checkContract(event, "event", "defineEvent");
-    return this.#emitter.emit(event, payload, parseOptions(sendOptions, options, "emit()"));
+    return this.#emitter.emit({
+      ...parseOptions(emitOptions, options, "emit()"),
+      contract: { name: event.name, schema: event.payload },
+      payload,
+    });
   }
 
-  /** A handle on a run that was started elsewhere. */
-  run<Result = unknown>(id: string): Run<Result> {
+  /** Adds a schedule, or replaces the one with this name. Any number of processes may do so. */
+  async schedule<Input>(
+    name: string,
+    workflow: Workflow<Input, unknown, unknown, unknown>,
+    options: ScheduleOptions<NoInfer<Input>, Metadata> & InTransaction,
+  ): Promise<void> {
+    const { tx, ...rest } = parseOptions(inTransaction.loose(), options, `schedule("${name}")`);
+    await this.#schedulerIn(tx).put(name, this.order(workflow, {}), rest);
+  }
+
+  /** For a workflow that no longer exists: events stop piling up for it. Gives false if it had no trigger. */
+  async removeTriggers(workflow: string): Promise<boolean> {
+    checkName("A workflow's name", workflow);
+    return this.store.removeTriggers(workflow);
+  }
+
+  /** A handle on a run that was started elsewhere. With its contract, the result and the signals are typed. */
+  run<Result = unknown, S extends Signals = Signals>(
+    id: string,
+    workflow?: Workflow<unknown, unknown, unknown, Result, S>,
+  ): Run<Result, S> {
     checkName("An id", id);
-    return new Handle(this.#results, id, false);
+    if (workflow !== undefined) this.queueOf(workflow);
+    return new Run(this.#parts, id, false, workflow);
   }
 
-  /** Brings the schema up to date. Any first use does the same. */
+  /** A page of runs, newest first. */
+  async list(options?: ListOptions): Promise<Page<RunInfo>> {
+    const { items, cursor } = await listRuns(this.store, options);
+    return { items: items.map((run) => openRun(run, this.serializer)), cursor };
+  }
+
+  /** Brings the schema up to date. Any first use does the same, but for a write with `tx`. */
   migrate(): Promise<void> {
-    return this.#store.migrate();
+    return this.store.migrate();
   }
 
-  async stats(): Promise<Stats> {
-    return toStats(await this.#store.stats());
+  protected receipt(id: string, duplicate: boolean, name: string): Run {
+    return new Run(this.#parts, id, duplicate, this.#contracts.get(name));
   }
 
-  protected ping(): Promise<unknown> {
-    return this.#store.ping();
+  protected queueOf(workflow: Workflow): string {
+    checkContract(workflow, "workflow", "defineWorkflow");
+    if (workflow.signals) this.#contracts.set(workflow.name, workflow);
+    return workflow.queue;
   }
 
-  protected disconnect(): Promise<void> {
-    this.#results.close();
-    return this.#store.close();
+  protected override async catchUp(): Promise<void> {
+    await Promise.all([super.catchUp(), this.#chores.dispatch()]);
+  }
+
+  #staff(workflow: Workflow, handler: unknown, settings: z.output<typeof workflowOptions>): Staffed {
+    const staffed = { ...this.addHandler(workflow, handler, settings), workflow, windows: settings.window };
+    for (const trigger of settings.on) this.#chores.arm({ ...trigger, order: this.order(workflow, {}) });
+    return staffed;
+  }
+
+  #start(drafts: readonly SendCommand[], tx: Transaction | undefined): Promise<Run[]> {
+    if (!tx) return this.intake.send(drafts);
+    return this.intake.send(
+      drafts,
+      this.intake.through((runs) => this.store.within(tx).add(runs), 1),
+    );
+  }
+
+  #schedulerIn(tx: Transaction | undefined) {
+    return tx ? this.scheduler.on(this.store.within(tx).schedules) : this.scheduler;
   }
 }
 

@@ -1,7 +1,7 @@
 import { eventually, range } from "@scallion/harness";
 import { expect, test } from "vitest";
 import { CancelledError, PermanentError } from "../dist/index.js";
-import { Child, Flow, rowsIn, setUp, until } from "./support.ts";
+import { Child, counts, Flow, rowsIn, setUp, until } from "./support.ts";
 
 test("children run once each and give their results, even with one slot", async () => {
   const { workflows } = setUp();
@@ -54,4 +54,73 @@ test("a child cannot take another run's id", async () => {
   await expect(resultOf((_input, ctx) => ctx.invokeAndWait("ship", Child, 2, { id: "taken" }))).rejects.toThrow(
     "taken by another run",
   );
+});
+
+test.each([
+  ["invokeManyAndWait", 2, (inputs, ctx) => ctx.invokeManyAndWait("all", Child, inputs)],
+  ["Promise.all", 100, (inputs, ctx) => Promise.all(inputs.map((n) => ctx.invokeAndWait(`child ${n}`, Child, n)))],
+])(
+  "a fan-out to 10,000 children by %s runs the parent at most %i times",
+  { timeout: 120_000 },
+  async (_, most, handler) => {
+    const { workflows, twin } = setUp();
+    let passes = 0;
+    await twin()
+      .handle(Child, (n) => n * 2)
+      .work();
+    await workflows.handle(Flow, (count, ctx) => ++passes && handler(range(count), ctx)).work();
+    expect(await (await workflows.start(Flow, 10_000)).result()).toEqual(range(10_000).map((n) => n * 2));
+    expect(passes).toBeLessThanOrEqual(most);
+  },
+);
+
+test("invokeManyAndWait waits for all, then throws the first failure or gives each outcome", async () => {
+  const { workflows, resultOf } = setUp();
+  workflows.handle(Child, (n, ctx) =>
+    n === 0 ? Promise.reject(new PermanentError("no")) : ctx.sleep("nap", 50).then(() => n),
+  );
+  const result = await resultOf(async (_input, ctx) => [
+    await ctx.invokeManyAndWait("strict", Child, [1, 0]).catch((error) => error.message),
+    await ctx.invokeManyAndWait("settled", Child, [1, 0], { settled: true }),
+    await ctx.invokeManyAndWait("none", Child, []),
+  ]);
+  expect(result).toEqual([
+    "no",
+    [
+      { status: "fulfilled", value: 1 },
+      { status: "rejected", reason: new PermanentError("no") },
+    ],
+    [],
+  ]);
+  expect(await counts(workflows)).toEqual({ completed: 3, failed: 2 });
+});
+
+test("a failing parent cancels the children that it waits for, and its replay takes up the same ones", async () => {
+  const { workflows, launch } = setUp();
+  const calls = [];
+  let broken = true;
+  workflows.handle(Child, async (name, ctx) => {
+    await ctx.step("begin", () => calls.push(name));
+    if (name === "quick" || !broken) return name;
+    await ctx.waitForSignal("go", "go");
+    throw new PermanentError("no");
+  });
+  const names = ["quick", "bad", "slow"];
+  const run = await launch((_input, ctx) =>
+    Promise.all(names.map((name) => ctx.invokeAndWait(name, Child, name, name === "bad" ? { id: name } : {}))),
+  );
+  await eventually(async () => expect(await counts(workflows)).toEqual({ completed: 1, suspended: 3 }));
+  await workflows.run("bad").signal("go");
+  await eventually(async () => expect(await counts(workflows)).toEqual({ completed: 1, failed: 2, cancelled: 1 }));
+  broken = false;
+  await run.replay();
+  expect([await run.result(), calls.length, await counts(workflows)]).toEqual([names, 3, { completed: 4 }]);
+});
+
+test("a run that was only invoked outlives its parent's cancel", async () => {
+  const { workflows, launch } = setUp();
+  const run = await launch((_input, ctx) => ctx.invoke("child", Child, 1).then(() => ctx.sleep("long", "1h")));
+  await until(run, "suspended");
+  await run.cancel();
+  expect((await workflows.list({ parent: run.id })).items).toMatchObject([{ name: "child", status: "queued" }]);
 });

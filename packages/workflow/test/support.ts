@@ -1,6 +1,6 @@
-import { addresses, closing, eventually, recordingLogger, uniqueName } from "@scallion/harness";
+import { addresses, closing, recordingLogger, uniqueName } from "@scallion/harness";
 import postgres from "postgres";
-import { expect, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 import { createWorkflows, defineEvent, defineWorkflow } from "../dist/index.js";
 
 export const Flow = defineWorkflow("flow");
@@ -28,7 +28,7 @@ export function connect(options = {}) {
   return sql;
 }
 
-export const until = (run, status) => eventually(async () => expect(await run.status()).toBe(status));
+export { counts, until } from "@scallion/harness";
 
 export async function rowsIn(schema, table) {
   const sql = connect();

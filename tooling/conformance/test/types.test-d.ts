@@ -117,6 +117,63 @@ test("a workflow's operations are typed", () => {
   });
 });
 
+test("send is typed by the queue's tasks, and a mixed bulk call by each of its own", async () => {
+  const Count = defineTask("count", { input: z.number(), output: z.number() });
+  const queue = createQueue({ redis, tasks: [Mail, Count] }).use(tenancy);
+  expectTypeOf(await (await queue.send("count", 1)).result()).toBeNumber();
+  // @ts-expect-error
+  await queue.send("count", order);
+  // @ts-expect-error
+  await queue.send("cuont", 1);
+  await createQueue({ redis }).send("anything");
+  const [mail, count] = await queue.enqueueMany([
+    { task: Mail, input: order },
+    { task: Count, input: 1 },
+  ]);
+  expectTypeOf([await mail.result(), await count.result()] as const).toEqualTypeOf<readonly [string, number]>();
+  // @ts-expect-error
+  await queue.enqueueMany([{ task: Mail, input: 1 }]);
+});
+
+test("a batch has typed inputs and results, and no context", () => {
+  createQueue({ redis, context: { mailer: 1 } }).handleBatch(Mail, (items, batch) => {
+    // @ts-expect-error
+    batch.mailer;
+    return items.map(({ input }) => input.at.toISOString());
+  });
+});
+
+test("signals, undos, triggers and waitForAny are typed", async () => {
+  const Placed = defineEvent("placed", { payload: Order });
+  const Approve = defineWorkflow("approve", { input: Order, signals: { approval: z.boolean() } });
+  const workflows = createWorkflows({ postgres });
+  workflows.handle(
+    Approve,
+    async (_order, ctx) => {
+      await ctx.step("charge", async () => 1, { undo: (charge) => expectTypeOf(charge).toBeNumber() });
+      expectTypeOf(await ctx.waitForSignal("wait", "approval")).toBeBoolean();
+      // @ts-expect-error
+      await ctx.waitForSignal("wait", "aproval");
+      const child = await ctx.invoke("child", Checkout, order);
+      const first = await ctx.waitForAny("any", {
+        yes: { signal: "approval" },
+        done: { run: child },
+        late: { after: "1h" },
+      });
+      if (first.winner === "yes") expectTypeOf(first.value).toBeBoolean();
+      if (first.winner === "done") expectTypeOf(first.value).toBeNumber();
+      expectTypeOf(await ctx.invokeManyAndWait("all", Checkout, [order])).toEqualTypeOf<number[]>();
+    },
+    { on: { event: Placed, filter: (placed) => placed.at.getTime() > 0 } },
+  );
+  // @ts-expect-error
+  workflows.handle(Checkout, () => 1, { on: defineEvent("other", { payload: z.number() }) });
+  const run = await workflows.start(Approve, order);
+  await run.signal("approval", true);
+  // @ts-expect-error
+  await run.signal("approval", "yes");
+});
+
 test("idempotent gets the typed ctx, and publishTo types the result", () => {
   const Totals = defineStream("totals", { body: z.number() });
   const broker = createBroker({ redis });

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
+import { type Client, createClient } from "@scallion/redis";
 import { type Addresses, type FaultyLink, type RedisServer, Sandbox, startProxy, startRedis } from "@scallion/services";
-import { inject, onTestFinished, vi } from "vitest";
+import { expect, inject, onTestFinished, vi } from "vitest";
 import type {} from "./global-setup.ts";
 
 export const addresses: Addresses = inject("addresses");
@@ -52,6 +53,36 @@ export function eventually<T>(assertion: () => T | Promise<T>): Promise<T> {
   return vi.waitFor(assertion, { timeout: 30_000, interval: 10 });
 }
 
+/** A handler that waits to be told how the work with each input ends. */
+export function gated<Input>() {
+  const started: Input[] = [];
+  const gates = new Map<Input, Latch<Error | undefined>>();
+  return {
+    started,
+    async handler(input: Input): Promise<Input> {
+      const gate = latch<Error | undefined>();
+      started.push(input);
+      gates.set(input, gate);
+      const error = await gate;
+      if (error) throw error;
+      return input;
+    },
+    untilRunning: (inputs: Input[]) => eventually(() => expect([...gates.keys()].sort()).toEqual(inputs)),
+    end(input: Input, error?: Error): void {
+      gates.get(input)?.open(error);
+      gates.delete(input);
+    },
+  };
+}
+
+export const until = (work: { status(): Promise<string> }, status: string): Promise<void> =>
+  eventually(async () => expect(await work.status()).toBe(status));
+
+/** The statuses that any work has. */
+export async function counts(engine: { stats(): Promise<Record<string, number>> }): Promise<Record<string, number>> {
+  return Object.fromEntries(Object.entries(await engine.stats()).filter(([, count]) => count !== 0));
+}
+
 export interface Line {
   readonly level: string;
   readonly message: string | undefined;
@@ -72,11 +103,33 @@ export function recordingLogger(): Record<"debug" | "info" | "warn" | "error", M
   return { lines, debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
 }
 
-/** A server for this test alone, to kill or to fill. */
-export async function ownRedis(...settings: string[]): Promise<RedisServer> {
+/** Servers for this test alone, to kill or to fill. */
+export async function own<Servers>(start: (sandbox: Sandbox) => Promise<Servers>): Promise<Servers> {
   const sandbox = await Sandbox.open();
   onTestFinished(() => sandbox.close());
-  return startRedis(sandbox, settings);
+  return start(sandbox);
+}
+
+export const ownRedis = (...settings: string[]): Promise<RedisServer> =>
+  own((sandbox) => startRedis(sandbox, settings));
+
+/** A plain client, for looking behind the API. */
+export function redisClient(url = addresses.redis): Client {
+  const client = createClient(url, 30_000).on("error", () => {});
+  onTestFinished(() => client.disconnect());
+  return client;
+}
+
+/** The keys that start with `prefix`, without it, from every node. */
+export async function keysUnder(prefix: string, url = addresses.redis): Promise<string[]> {
+  const client = redisClient(url);
+  await client.ping();
+  const nodes = "nodes" in client ? client.nodes("master") : [client];
+  const keys = await Promise.all(nodes.map((node) => node.keys(`${prefix}*`)));
+  return keys
+    .flat()
+    .map((key) => key.slice(prefix.length))
+    .sort();
 }
 
 export async function faultyLink(url: string): Promise<FaultyLink> {

@@ -18,9 +18,18 @@ const POSTGRES: Program = {
   account: process.getuid?.() === 0 ? NOBODY : undefined,
 };
 
+const PGBOUNCER: Program = {
+  command: "pgbouncer",
+  oldest: 1,
+  brew: "pgbouncer",
+  apt: "pgbouncer",
+  variable: "DATABASE_URL",
+  account: POSTGRES.account,
+};
+
 /** A Postgres of one's own, with commits as durable as in production. Gives its URL. */
-export async function startPostgres(sandbox: Sandbox): Promise<string> {
-  const file = provide(POSTGRES, sandbox);
+export async function startPostgres(sandbox: Sandbox, release?: string): Promise<string> {
+  const file = provide({ ...POSTGRES, ...(release && { release }) }, sandbox);
   const { account } = POSTGRES;
   const cwd = sandbox.folder("postgres", account);
   // A superuser can run programs, so other users of this machine must not get in.
@@ -39,4 +48,34 @@ export async function startPostgres(sandbox: Sandbox): Promise<string> {
   const args = ["-D", "data", ...settings.flatMap((setting) => ["-c", setting])];
   await sandbox.launch({ file, args, cwd, account, signal: "SIGQUIT", ready: /ready to accept connections/ });
   return `postgres://postgres:${password}@127.0.0.1:${port}/postgres`;
+}
+
+/** A PgBouncer in transaction mode, in front of a server from `startPostgres`. Gives its URL. */
+export async function startPgBouncer(sandbox: Sandbox, serverUrl: string): Promise<string> {
+  const file = provide(PGBOUNCER, sandbox);
+  const { account } = PGBOUNCER;
+  const [cwd, url, port] = [
+    sandbox.folder("pgbouncer", account),
+    new URL(serverUrl),
+    await getPort({ host: "127.0.0.1" }),
+  ];
+  const settings = [
+    ...["[databases]", `* = host=127.0.0.1 port=${url.port}`],
+    ...[
+      "[pgbouncer]",
+      "listen_addr = 127.0.0.1",
+      `listen_port = ${port}`,
+      "unix_socket_dir =",
+      "auth_type = scram-sha-256",
+      "auth_file = users",
+    ],
+    ...["pool_mode = transaction", "default_pool_size = 40", "max_client_conn = 500"],
+  ];
+  writeFileSync(join(cwd, "users"), `"${url.username}" "${url.password}"\n`);
+  writeFileSync(join(cwd, "pgbouncer.ini"), settings.join("\n"));
+  await sandbox.launch({ file, args: ["pgbouncer.ini"], cwd, account, signal: "SIGKILL", ready: /process up/ });
+  url.port = String(port);
+  // Before 1.21 it loses track of prepared statements.
+  url.searchParams.set("prepare", "false");
+  return url.href;
 }

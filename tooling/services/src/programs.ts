@@ -9,7 +9,10 @@ import type { Account, Sandbox } from "./sandbox.ts";
 export interface Program {
   readonly command: string;
   readonly oldest: number;
-  readonly conda: string;
+  /** The one release that will do, such as "7.0". */
+  readonly release?: string;
+  /** Absent if conda-forge has no build of it. */
+  readonly conda?: string;
   readonly brew: string;
   readonly apt: string;
   /** The variable that points to a server of one's own instead. */
@@ -28,7 +31,7 @@ const run = ([command = "", ...args]: readonly string[]) =>
 
 /** The path of a usable build of the program. If the machine has none, one is installed. */
 export function provide(program: Program, sandbox: Sandbox): string {
-  const found = find(program, join(CACHE, program.conda));
+  const found = find(program, join(CACHE, folderOf(program)));
   if (found) return found;
 
   const prefix = condaPrefix(program, sandbox);
@@ -36,7 +39,7 @@ export function provide(program: Program, sandbox: Sandbox): string {
   const installers = [
     {
       name: "micromamba",
-      usable: () => has("micromamba"),
+      usable: () => has("micromamba") && program.conda !== undefined,
       commands: [
         [
           "micromamba",
@@ -50,7 +53,7 @@ export function provide(program: Program, sandbox: Sandbox): string {
           "--override-channels",
           "-c",
           "conda-forge",
-          program.conda,
+          [program.conda, program.release].filter(Boolean).join("="),
         ],
       ],
     },
@@ -66,27 +69,31 @@ export function provide(program: Program, sandbox: Sandbox): string {
   ];
   for (const { name, usable, commands } of installers) {
     if (!usable()) continue;
-    console.error(`No ${program.command} ${program.oldest}+ was found, so it is being installed with ${name}.`);
+    console.error(`No ${titleOf(program)} was found, so it is being installed with ${name}.`);
     const installed = commands.every(run) && find(program, prefix);
     if (installed) return installed;
   }
   const command =
     process.platform === "darwin" ? `brew install ${program.brew}` : `sudo apt-get install -y ${program.apt}`;
   throw new Error(
-    `${program.command} ${program.oldest}+ is needed, and could not be installed. Run:\n\n  ${command}\n\nor set ${program.variable} to a server of your own.`,
+    `${titleOf(program)} is needed, and could not be installed. Run:\n\n  ${command}\n\nor set ${program.variable} to a server of your own.`,
   );
 }
 
-function condaPrefix({ conda, account }: Program, sandbox: Sandbox): string {
+const titleOf = ({ command, oldest, release }: Program) => `${command} ${release ?? `${oldest}+`}`;
+const folderOf = ({ command, release }: Program) => (release ? `${command}-${release}` : command);
+
+function condaPrefix(program: Program, sandbox: Sandbox): string {
+  const { account } = program;
   mkdirSync(CACHE, { recursive: true });
   // The account that runs Postgres for root cannot enter a checkout under /root.
   const reachable = !account || spawnSync("/bin/sh", ["-c", 'test -x "$0"', CACHE], account).status === 0;
-  const prefix = join(reachable ? CACHE : sandbox.folder("programs", account), conda);
+  const prefix = join(reachable ? CACHE : sandbox.folder("programs", account), folderOf(program));
   rmSync(prefix, { recursive: true, force: true });
   return prefix;
 }
 
-function find({ command, oldest, brew, account }: Program, prefix: string): string | undefined {
+function find({ command, oldest, release, brew, account }: Program, prefix: string): string | undefined {
   const debian = existsSync(DEBIAN_POSTGRES)
     ? readdirSync(DEBIAN_POSTGRES).map((version) => join(DEBIAN_POSTGRES, version))
     : [];
@@ -94,10 +101,12 @@ function find({ command, oldest, brew, account }: Program, prefix: string): stri
   const candidates = [
     ...(which.sync(command, { all: true, nothrow: true }) ?? []),
     ...[prefix, ...debian.reverse(), ...kegs].map((folder) => join(folder, "bin", command)),
+    join("/usr/sbin", command),
   ];
   const usable = candidates.find((file) => {
     const { stdout } = spawnSync(file, ["--version"], { ...account, cwd: "/", encoding: "utf8" });
-    return Number(/(\d+)\.\d+/.exec(stdout ?? "")?.[1]) >= oldest;
+    const [version = ""] = /\d+\.[\d.]+/.exec(stdout ?? "") ?? [];
+    return release ? `${version}.`.startsWith(`${release}.`) : Number.parseInt(version, 10) >= oldest;
   });
   // Redis picks its mode by the name that it is called by, so only Postgres, whose tools sit beside it, is resolved.
   return usable && (command === "postgres" ? realpathSync(usable) : usable);

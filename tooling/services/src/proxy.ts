@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
 
-/** A loopback TCP proxy in front of one server, for tests of what a bad network does. */
+/** A loopback TCP proxy in front of a server, or of each in a Cluster or Sentinel group, for tests of what a bad network does. */
 export interface FaultyLink {
   /** The server's URL, by way of the proxy. */
   readonly url: string;
@@ -17,21 +17,29 @@ export interface FaultyLink {
 
 export async function startProxy(serverUrl: string): Promise<FaultyLink> {
   const url = new URL(serverUrl);
-  const target = { host: url.hostname, port: Number(url.port || (url.protocol.startsWith("redis") ? 6379 : 5432)) };
+  const host = url.hostname;
+  const others = [...url.searchParams.getAll("node"), ...url.searchParams.getAll("member")].map(
+    (node) => node.split(":")[1] as string,
+  );
+  const ports = [url.port || (url.protocol.startsWith("redis") ? "6379" : "5432"), ...others];
+  const standIns = new Map<string, string>();
+  // A group tells its clients where its servers are, and they must come back through here.
+  const redirect = (text: string) => text.replace(/(?<=[:\n])\d{5}(?=\r\n|&|$)/g, (port) => standIns.get(port) ?? port);
   const sockets = new Set<Socket>();
   let state: "open" | "cut" | "stalled" = "open";
   let trap: { readonly request: RegExp; sprung(): void } | undefined;
 
-  const server = createServer({ noDelay: true }, (client) => {
+  const relay = (port: number) => (client: Socket) => {
     if (state === "cut") return void client.destroy();
-    const upstream = connect({ ...target, noDelay: true });
+    const upstream = connect({ host, port, noDelay: true });
     let sprung: (() => void) | undefined;
     client.on("data", (chunk) => {
       if (trap?.request.test(chunk.toString("latin1"))) [sprung, trap] = [trap.sprung, undefined];
       upstream.write(chunk);
     });
     upstream.on("data", (chunk) => {
-      if (!sprung) return void client.write(chunk);
+      if (!sprung)
+        return void client.write(others.length > 0 ? Buffer.from(redirect(chunk.toString("latin1")), "latin1") : chunk);
       client.destroy();
       sprung();
     });
@@ -47,9 +55,16 @@ export async function startProxy(serverUrl: string): Promise<FaultyLink> {
       });
       if (state === "stalled") socket.pause();
     }
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  url.host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+  };
+  const servers: Server[] = [];
+  for (const port of ports) {
+    const server = createServer({ noDelay: true }, relay(Number(port)));
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    servers.push(server);
+    standIns.set(port, String((server.address() as AddressInfo).port));
+  }
+  url.host = `127.0.0.1:${standIns.get(ports[0] as string)}`;
+  url.search = redirect(url.search);
 
   const become = (next: typeof state, action: "destroy" | "pause" | "resume") => () => {
     state = next;
@@ -67,7 +82,7 @@ export async function startProxy(serverUrl: string): Promise<FaultyLink> {
     restore: become("open", "resume"),
     async close() {
       cut();
-      await once(server.close(), "close");
+      await Promise.all(servers.map((server) => once(server.close(), "close")));
     },
   };
 }

@@ -13,8 +13,24 @@ const REDIS: Program = {
   variable: "REDIS_URL",
 };
 
+/** The builds that the server matrix runs on. */
+export const REDIS_BUILDS = {
+  any: REDIS,
+  "7.0": { ...REDIS, release: "7.0" },
+  current: { ...REDIS, oldest: 8 },
+  valkey: {
+    ...REDIS,
+    command: "valkey-server",
+    oldest: 8,
+    conda: "valkey-server",
+    brew: "valkey",
+    apt: "valkey-server",
+  },
+} satisfies Record<string, Program>;
+
 export interface RedisServer {
   readonly url: string;
+  readonly port: number;
   /** Kills it, and keeps its data. */
   kill(): Promise<void>;
   /** Starts it again on the same port and data. */
@@ -22,8 +38,12 @@ export interface RedisServer {
 }
 
 /** A Redis of one's own, set as Scallion asks: persistent, and never evicting. */
-export async function startRedis(sandbox: Sandbox, settings: readonly string[] = []): Promise<RedisServer> {
-  const file = provide(REDIS, sandbox);
+export async function startRedis(
+  sandbox: Sandbox,
+  settings: readonly string[] = [],
+  build: Program = REDIS,
+): Promise<RedisServer> {
+  const file = provide(build, sandbox);
   const cwd = sandbox.folder("redis");
   const port = await getPort({ host: "127.0.0.1" });
   const durable = ["--appendonly", "yes", "--auto-aof-rewrite-percentage", "0", "--save", ""];
@@ -37,5 +57,5 @@ export async function startRedis(sandbox: Sandbox, settings: readonly string[] =
     await once(child, "exit");
   };
   await restart();
-  return { url: `redis://127.0.0.1:${port}`, kill, restart };
+  return { url: `redis://127.0.0.1:${port}`, port, kill, restart };
 }

@@ -1,25 +1,64 @@
-import { createWorkflows, defineWorkflow } from "@scallion/workflow";
+import { createWorkflows, defineEvent, defineWorkflow, type WorkflowCtx } from "@scallion/workflow";
 import type { Client, Payload, Setup } from "../contestant.ts";
 import { middleware } from "./defaults.ts";
+import { FEATURES } from "./features.ts";
 
-const Work = defineWorkflow<Payload>("work");
+const [Work, Child] = [defineWorkflow<Payload>("work"), defineWorkflow<number>("child")];
+const Ready = defineEvent<Payload>("ready");
 
-export async function connect({ postgres, concurrency = 10, steps = 0 }: Setup): Promise<Client> {
-  const workflows = createWorkflows({ postgres, middleware });
+/** What a run does before its steps. */
+const OPENINGS: Readonly<Record<string, (ctx: WorkflowCtx<Payload>) => unknown>> = {
+  undo: (ctx) => ctx.step("charge", async () => 1, { undo: () => {} }),
+  parallel: (ctx) => Promise.all([0, 1, 2].map((n) => ctx.step(`branch ${n}`, async () => n))),
+  sleep: (ctx) => ctx.sleep("nap", 20),
+  event: (ctx) => ctx.waitForEvent("ready", Ready, { match: { n: ctx.input.n } }),
+  signal: (ctx) => ctx.waitForSignal("go", "go"),
+  child: (ctx) => ctx.invokeAndWait("child", Child, 1),
+  state: (ctx) => ctx.setState("begun"),
+};
+
+export async function connect({
+  postgres,
+  concurrency = 10,
+  steps = 0,
+  feature = "",
+  keys = 1,
+  crowded,
+}: Setup): Promise<Client> {
+  const { send, handler: options, engine } = FEATURES[feature] ?? {};
+  const workflows = createWorkflows({ postgres, middleware, queues: { default: { ...engine } } });
   let handler: (payload: Payload) => unknown;
-  workflows.handle(Work, async (payload, ctx) => {
+  const run = async (payload: Payload, ctx: WorkflowCtx<Payload>) => {
+    if (feature in OPENINGS) await OPENINGS[feature]?.(ctx);
     for (let step = 0; step < steps; step++) await ctx.step(`step ${step}`, async () => step);
     return handler(payload);
-  });
+  };
+  if (feature === "batch") workflows.handleBatch(Work, async (items) => items.map(({ input }) => handler(input)));
+  else workflows.handle(Work, run, options);
+  if (feature === "child") workflows.handle(Child, async (n) => n);
+  const optionsOf = ({ n }: Payload) => send?.(n, `key ${n % keys}`);
+  const idle = crowded ? await workflows.stats().then(({ suspended }) => suspended) : 0;
+
   return {
-    send: (payload) => workflows.start(Work, payload),
-    sendMany: (payloads) => workflows.startMany(Work, payloads),
+    send: (payload) => workflows.start(Work, payload, optionsOf(payload)),
+    async sendMany(payloads) {
+      const runs = await (send
+        ? workflows.startMany(payloads.map((input) => ({ workflow: Work, input, options: optionsOf(input) })))
+        : workflows.startMany(Work, payloads));
+      if (feature === "event") await Promise.all(payloads.map((payload) => workflows.emit(Ready, payload)));
+      if (feature === "signal") await Promise.all(runs.map((each) => each.signal("go", 1)));
+    },
     async work(handle) {
       handler = handle;
       const worker = await workflows.work({ concurrency });
       return () => worker.stop();
     },
     unfinished: () =>
-      workflows.stats().then(({ queued, running, suspended, failed }) => queued + running + suspended + failed),
+      workflows
+        .stats()
+        .then(
+          ({ scheduled, queued, running, suspended, failed }) =>
+            scheduled + queued + running + suspended + failed - idle,
+        ),
   };
 }

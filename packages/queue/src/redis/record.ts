@@ -1,17 +1,12 @@
-/** A job as Redis keeps it. Neither a name nor encoded text can hold a NUL. */
-export interface JobRecord {
-  readonly name: string;
-  readonly envelope: string;
-  readonly body: string;
-}
+import type { JobRecord } from "../store.ts";
 
-export function writeRecord({ name, envelope, body }: JobRecord): string {
-  return `${name}\0${envelope}\0${body}`;
+/** A job as Redis keeps it. Neither a name nor encoded text can hold a NUL. */
+export function writeRecord({ name, key = "", priority, sentAt, envelope, body }: JobRecord): string {
+  return `${name}\0${key}\0${priority || ""}\0${sentAt}\0${envelope}\0${body}`;
 }
 
 export function readRecord(record: string): JobRecord {
-  const first = record.indexOf("\0");
-  const second = record.indexOf("\0", first + 1);
-  // A record that was cut short gets the whole of itself for a body, which no codec reads.
-  return { name: record.slice(0, first), envelope: record.slice(first + 1, second), body: record.slice(second + 1) };
+  // A record that was cut short gets a body that no codec reads.
+  const [name = "", key, priority, sentAt, envelope = "", body = "?"] = record.split("\0");
+  return { name, key: key || undefined, priority: Number(priority), sentAt: Number(sentAt), envelope, body };
 }

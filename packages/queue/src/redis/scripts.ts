@@ -8,20 +8,48 @@ import {
   script,
   type WithCall,
 } from "@scallion/redis";
-import type { Exchange, Loss, Standing, Stats, Status } from "@scallion/runtime";
+import type {
+  CRASH_RULE,
+  Exchange,
+  Exchanged,
+  GlobalRule,
+  Item,
+  LIVENESS,
+  Loss,
+  Placement,
+  Rules,
+  Standing,
+  Stats,
+  Status,
+  StoredSchedule,
+  Tick,
+} from "@scallion/runtime";
+import type { JobQuery, Position, Report } from "../store.ts";
 import { sources } from "./scripts.generated.ts";
 
 const layout = [library.liveness, library.shelf, sources.layout];
-type Ids = { ids: readonly string[] };
+const moves = [...layout, sources.lines, sources.leases, sources.exit, sources.due];
+const adding = [...moves, sources.add];
+const settling = [...moves, sources.settle];
+const claiming = [
+  ...settling,
+  library.rates,
+  sources.batch,
+  sources["take-ready"],
+  sources["take-turns"],
+  sources.claim,
+];
+const reading = [...moves, sources.describe, sources.walk];
 
-export interface Claimed {
+export interface Claimed extends Pick<Exchanged<Item>, "dueIn" | "tight" | "throttled"> {
   refused: LuaList<[place: number, loss: Loss]>;
   ids: LuaList<string>;
   /** False only on a resend, for a job that has since been removed. */
   records: LuaList<string | false>;
   failures: LuaList<string | false>;
+  /** The places of those that count against a limit. */
+  limited: LuaList<number>;
   suspect?: string;
-  dueIn?: number;
 }
 
 export interface Letter {
@@ -32,19 +60,75 @@ export interface Letter {
   attempt: number;
 }
 
-type EnqueueArgs = { special: Record<number, { delay: number }> };
-type ExchangeArgs = Exchange & { worker: string; names: readonly string[]; suspectAfter: number };
-type ChoreArgs = { about: { names: readonly string[] }; crash: { limit: number; error: string }; retention: number };
+export interface Described {
+  id: string;
+  status: Status;
+  record: string;
+  errors: string;
+  progress?: string;
+  dueAt?: number;
+  endedAt?: number;
+  worker?: string;
+}
+
+export interface About {
+  names: LuaList<string>;
+  host: string;
+  pid: number;
+}
+
+export type Retention = { ended: number; dead: number | undefined };
+
+type Id = { id: string };
+type Ids = { ids: readonly string[] };
+type Worker = { worker: string };
+type Placements = { placements: ReadonlyArray<(Placement & { customId?: true }) | false> };
+type ExchangeArgs = Exchange & Worker & { rules: Rules; limits: GlobalRule; suspectAfter: number };
+type ChoreArgs = { about: About; crash: typeof CRASH_RULE; retention: Retention };
+type WalkArgs = JobQuery & { cursor: Position };
+type Living = { id: string; about: About; beat: number; held: LuaList<string> };
+type Leased = { now: number; due: LuaList<StoredSchedule>; dueIn?: number };
 
 export const scripts = {
-  enqueue: script<WithCall<EnqueueArgs>, LuaList<[place: number, name: string]>>("adds", layout, sources.enqueue),
-  exchange: script<ExchangeArgs, Claimed>("moves", [...layout, sources.settle, sources.claim], sources.exchange),
-  beat: script<ChoreArgs & BeatArgs, BeatReply>("moves", layout, sources.beat),
-  leave: script<{ worker: string }, boolean>("moves", layout, library.leave),
-  cancel: script<WithCall<{ id: string }>, "cancelled" | "ended" | "missing">("moves", layout, sources.cancel),
-  status: script<Ids, Array<Status | false>>("reads", layout, sources.status),
-  watch: script<Ids, Standing[]>("moves", layout, sources.watch),
-  stats: script<object, Partial<Stats>>("reads", layout, sources.stats),
-  readDead: script<ShelfArgs, ShelfPage<Letter>>("reads", layout, sources["dead-read"]),
-  clearDead: script<WithCall<Ids & { replay: boolean }>, number>("moves", layout, sources["dead-clear"]),
+  enqueue: script<WithCall<Placements>, LuaList<[place: number, id: string, name: string]>>(
+    "adds",
+    adding,
+    sources.enqueue,
+  ),
+  exchange: script<ExchangeArgs, Claimed>("moves", claiming, sources.exchange),
+  beat: script<ChoreArgs & BeatArgs, BeatReply & { tickIn?: number }>("moves", moves, sources.beat),
+  leave: script<Worker, boolean>("moves", moves, library.leave),
+  progress: script<Worker & { reports: readonly Report[] }, true>("moves", moves, sources.progress),
+  cancelled: script<Worker & Ids, LuaList<string>>("reads", settling, sources.cancelled),
+  cancel: script<WithCall<Id & { remove: boolean }>, "cancelled" | "ended" | "missing">("moves", moves, sources.cancel),
+  pause: script<WithCall<{ key: string; paused: boolean }>, boolean>("moves", moves, sources.pause),
+  status: script<Id, Status | false>("moves", moves, sources.status),
+  info: script<Id, Described | false>("moves", reading, sources.info),
+  watch: script<Ids, Standing[]>("moves", moves, sources.watch),
+  stats: script<object, Partial<Stats> | false>("moves", moves, sources.stats),
+  workers: script<{ rules: typeof LIVENESS }, LuaList<Living>>("reads", layout, sources.workers),
+  list: script<WalkArgs & { limit: number }, { jobs: LuaList<Described>; cursor?: Position }>(
+    "moves",
+    reading,
+    sources.list,
+  ),
+  purge: script<WithCall<WalkArgs>, { removed: number; cursor?: Position }>("moves", reading, sources.purge),
+  readDead: script<ShelfArgs, ShelfPage<Letter>>("reads", moves, sources["dead-read"]),
+  clearDead: script<WithCall<Ids & { replay: boolean; body?: string | undefined }>, number>(
+    "moves",
+    moves,
+    sources["dead-clear"],
+  ),
+  putSchedule: script<WithCall<{ name: string; schedule?: StoredSchedule }>, boolean>(
+    "moves",
+    layout,
+    sources["schedule-put"],
+  ),
+  listSchedules: script<{ cursor: string }, { cursor: string; fields: LuaList<string> }>(
+    "reads",
+    layout,
+    sources["schedule-list"],
+  ),
+  leaseTicks: script<{ most: number; ms: number }, Leased>("moves", layout, sources["schedule-lease"]),
+  fireTick: script<Tick & Placements, boolean>("adds", adding, sources["schedule-fire"]),
 };

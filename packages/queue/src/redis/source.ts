@@ -1,5 +1,7 @@
+import { hostname } from "node:os";
 import { list, Presence, type Space } from "@scallion/redis";
 import {
+  Batcher,
   CRASH_RULE,
   type Exchange,
   type Exchanged,
@@ -7,28 +9,34 @@ import {
   type Hints,
   type Item,
   LIVENESS,
-  type Source,
   type WorkSettings,
 } from "@scallion/runtime";
+import type { Demand, JobSource, Report } from "../store.ts";
 import { readRecord } from "./record.ts";
-import { scripts } from "./scripts.ts";
+import { type Retention, scripts } from "./scripts.ts";
 
-export interface JobSourceOptions {
+export interface SourceOptions extends Demand {
   readonly space: Space;
   readonly queue: string;
-  readonly retention: number;
-  names(): readonly string[];
+  readonly retention: Retention;
 }
 
-export class JobSource implements Source {
+export class RedisJobSource implements JobSource {
   readonly label: string;
-  readonly #options: JobSourceOptions;
+  readonly #options: SourceOptions;
   readonly #presence: Presence;
+  readonly #reports: Batcher<Report, void>;
 
-  constructor(options: JobSourceOptions, settings: WorkSettings) {
-    this.label = `the queue "${options.queue}"`;
+  constructor(options: SourceOptions, settings: WorkSettings) {
+    const { space, queue } = options;
+    this.label = `the queue "${queue}"`;
     this.#options = options;
-    this.#presence = new Presence(options.space, `${options.space.base}work`, settings);
+    this.#presence = new Presence(space, `${space.base}work`, settings);
+    this.#reports = new Batcher({
+      size: (report) => report.value.length,
+      maxInFlight: 1,
+      write: (reports) => space.try(scripts.progress, { worker: this.#presence.worker, reports }).then(() => []),
+    });
   }
 
   get connected(): boolean {
@@ -40,34 +48,52 @@ export class JobSource implements Source {
   }
 
   async exchange(request: Exchange): Promise<Exchanged<Item>> {
-    const { space, names } = this.#options;
+    const { space, rules, limits } = this.#options;
     const reply = await space.try(scripts.exchange, {
       ...request,
       call: space.link.receipt(request.call),
       worker: this.#presence.worker,
-      names: names(),
+      rules: rules(),
+      limits,
       suspectAfter: LIVENESS.suspectAfter,
     });
-    const [records, failures] = [list(reply.records), list(reply.failures)];
+    const [records, failures, limited] = [list(reply.records), list(reply.failures), new Set(list(reply.limited))];
+    const token = request.call.number;
     const items: Item[] = [];
-    list(reply.ids).forEach((id, index) => {
-      const record = records[index];
+    list(reply.ids).forEach((id, place) => {
+      const record = records[place];
       if (!record) return;
       const { name, envelope, body } = readRecord(record);
-      const attempt = Number(failures[index] || 0) + 1;
-      items.push({ id, token: request.call.number, name, attempt, suspect: id === reply.suspect, envelope, body });
+      const attempt = Number(failures[place] || 0) + 1;
+      items.push({
+        id,
+        token,
+        name,
+        attempt,
+        suspect: id === reply.suspect,
+        limited: limited.has(place),
+        envelope,
+        body,
+      });
     });
-    return { refused: list(reply.refused), items, dueIn: reply.dueIn };
+    const { dueIn, tight, throttled } = reply;
+    return { refused: list(reply.refused), items, dueIn, tight, throttled };
   }
 
-  beat(): Promise<Heartbeat> {
-    const { names, retention } = this.#options;
-    return this.#presence.beat(scripts.beat, { about: { names: names() }, crash: CRASH_RULE, retention });
+  report(report: Report): Promise<void> {
+    return this.#reports.add(report);
+  }
+
+  async beat(): Promise<Heartbeat> {
+    const { rules, retention, expectTick } = this.#options;
+    const about = { names: Object.keys(rules()), host: hostname(), pid: process.pid };
+    const beat = await this.#presence.beat(scripts.beat, { about, crash: CRASH_RULE, retention });
+    expectTick(beat.tickIn);
+    return beat;
   }
 
   async cancelled(ids: readonly string[]): Promise<readonly string[]> {
-    const statuses = await this.#options.space.try(scripts.status, { ids });
-    return ids.filter((_, index) => statuses[index] === "cancelled");
+    return list(await this.#options.space.try(scripts.cancelled, { worker: this.#presence.worker, ids }));
   }
 
   leave(): Promise<void> {

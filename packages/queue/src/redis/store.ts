@@ -1,9 +1,23 @@
 import { hashTag, type Link, list, Space } from "@scallion/redis";
-import type { DeadRecord, Shelf, Source, Standing, Stats, Status, WorkSettings } from "@scallion/runtime";
-import type { NewJob, QueueStore } from "../store.ts";
-import { readRecord, writeRecord } from "./record.ts";
-import { type Letter, scripts } from "./scripts.ts";
-import { JobSource } from "./source.ts";
+import {
+  type DeadRecord,
+  LIVENESS,
+  type NewWork,
+  type Original,
+  type ScheduleStore,
+  type Shelf,
+  type Standing,
+  type Stats,
+  type Status,
+  type WorkerInfo,
+  type WorkSettings,
+} from "@scallion/runtime";
+import type { Demand, JobQuery, JobSource, Position, QueueStore, StoredJob } from "../store.ts";
+import { toArguments } from "./new-jobs.ts";
+import { readRecord } from "./record.ts";
+import { RedisSchedules } from "./schedules.ts";
+import { type Described, type Letter, scripts } from "./scripts.ts";
+import { RedisJobSource } from "./source.ts";
 
 const FORMAT = { format: 1, oldestReader: 1 };
 
@@ -11,42 +25,43 @@ export interface RedisQueueOptions {
   readonly prefix: string;
   readonly name: string;
   readonly retention: number;
+  readonly deadLetterRetention?: number | undefined;
 }
 
 export class RedisQueueStore implements QueueStore {
+  readonly schedules: ScheduleStore;
   readonly #space: Space;
   readonly #options: RedisQueueOptions;
 
   readonly shelf: Shelf = {
     read: (ids) => this.#space.readShelf(scripts.readDead, ids, toDeadRecord),
-    replay: (ids) => this.#space.write(scripts.clearDead, { ids, replay: true }),
+    replay: (ids, body) => this.#space.write(scripts.clearDead, { ids, replay: true, body }),
     delete: (ids) => this.#space.write(scripts.clearDead, { ids, replay: false }),
   };
 
   constructor(link: Link, options: RedisQueueOptions) {
     this.#space = Space.at(link, `${options.prefix}:queue:${hashTag(options.name)}:`, FORMAT);
     this.#options = options;
+    this.schedules = new RedisSchedules(this.#space);
   }
 
-  async add(jobs: readonly NewJob[]): Promise<ReadonlyMap<number, string>> {
-    const special: Record<number, { delay: number }> = {};
-    const payloads: string[] = [];
-    jobs.forEach((job, place) => {
-      const { delay = 0 } = job.options;
-      if (job.customId || delay > 0) special[place] = { delay };
-      payloads.push(job.id, writeRecord(job));
-    });
-    return new Map(list(await this.#space.write(scripts.enqueue, { special }, payloads)));
+  async add(jobs: readonly NewWork[]): Promise<ReadonlyMap<number, Original>> {
+    const { placements, payloads } = toArguments(jobs);
+    const duplicates = list(await this.#space.write(scripts.enqueue, { placements }, payloads));
+    return new Map(duplicates.map(([place, id, name]) => [place, { id, name }]));
   }
 
-  source(names: () => readonly string[], settings: WorkSettings): Source {
-    const { name, retention } = this.#options;
-    return new JobSource({ space: this.#space, queue: name, retention, names }, settings);
+  source(demand: Demand, settings: WorkSettings): JobSource {
+    const { name, retention, deadLetterRetention } = this.#options;
+    return new RedisJobSource(
+      { ...demand, space: this.#space, queue: name, retention: { ended: retention, dead: deadLetterRetention } },
+      settings,
+    );
   }
 
-  listen(onEnded: (ids?: readonly string[]) => void): void {
+  listen(onChange: (ids?: readonly string[]) => void): void {
     const { link, base } = this.#space;
-    void link.subscriber.subscribe(`${base}ended`, (message) => onEnded(message?.split("\0")));
+    void link.subscribe(`${base}changed`, (message) => onChange(message?.split("\0")));
   }
 
   watch(ids: readonly string[]): Promise<readonly Standing[]> {
@@ -54,17 +69,53 @@ export class RedisQueueStore implements QueueStore {
   }
 
   async status(id: string): Promise<Status | undefined> {
-    const [status] = await this.#space.read(scripts.status, { ids: [id] });
-    return status || undefined;
+    return (await this.#space.read(scripts.status, { id })) || undefined;
+  }
+
+  async info(id: string): Promise<StoredJob | undefined> {
+    const described = await this.#space.read(scripts.info, { id });
+    return described ? toStoredJob(described) : undefined;
   }
 
   async cancel(id: string): Promise<boolean | undefined> {
-    const verdict = await this.#space.write(scripts.cancel, { id });
+    const verdict = await this.#space.write(scripts.cancel, { id, remove: false });
     return verdict === "missing" ? undefined : verdict === "cancelled";
   }
 
-  stats(): Promise<Partial<Stats>> {
-    return this.#space.read(scripts.stats, {});
+  async delete(id: string): Promise<boolean> {
+    return (await this.#space.write(scripts.cancel, { id, remove: true })) !== "missing";
+  }
+
+  setPaused(key: string | undefined, paused: boolean): Promise<boolean> {
+    return this.#space.write(scripts.pause, { key: key ?? "", paused });
+  }
+
+  paused(): Promise<readonly string[]> {
+    return this.#space.link.members(`${this.#space.base}paused`);
+  }
+
+  async list(query: JobQuery, cursor: Position, limit: number): Promise<{ jobs: StoredJob[]; cursor?: Position }> {
+    const page = await this.#space.read(scripts.list, { ...query, cursor, limit });
+    return { ...page, jobs: list(page.jobs).map(toStoredJob) };
+  }
+
+  purge(query: JobQuery, cursor: Position): Promise<{ removed: number; cursor?: Position }> {
+    return this.#space.write(scripts.purge, { ...query, cursor });
+  }
+
+  async workers(): Promise<WorkerInfo[]> {
+    const living = list(await this.#space.read(scripts.workers, { rules: LIVENESS }));
+    return living.map(({ id, about, beat, held }) => ({
+      id,
+      ...about,
+      names: list(about.names),
+      seenAt: new Date(beat),
+      held: list(held),
+    }));
+  }
+
+  async stats(): Promise<Partial<Stats>> {
+    return (await this.#space.read(scripts.stats, {})) || this.stats();
   }
 
   ping(): Promise<unknown> {
@@ -77,6 +128,15 @@ export class RedisQueueStore implements QueueStore {
 }
 
 function toDeadRecord({ record, ...letter }: Letter): DeadRecord {
-  const { name, envelope, body } = readRecord(record);
-  return { ...letter, name, body, open: (serializer) => serializer.decodeEnvelope(envelope) };
+  const { name, key, envelope, body } = readRecord(record);
+  return { ...letter, name, key, body, open: (serializer) => serializer.decodeEnvelope(envelope) };
+}
+
+function toStoredJob({ record, errors, ...rest }: Described): StoredJob {
+  const failures = [...errors.matchAll(/(\d+):(\d+):([^\0]*)/g)].map(([, attempt, at, error = ""]) => ({
+    attempt: Number(attempt),
+    at: Number(at),
+    error,
+  }));
+  return { ...rest, ...readRecord(record), failures };
 }

@@ -24,10 +24,9 @@ local function forget(key, ids)
   if redis.call('EXISTS', key) == 1 then call_with('HDEL', key, ids) end
 end
 
-local function set_of(list)
-  local set = {}
-  for _, member in ipairs(list) do set[member] = true end
-  return set
+local function push(list, first, second)
+  local length = #list
+  list[length + 1], list[length + 2] = first, second
 end
 
 -- Only a hint, so a user who may not publish loses nothing but speed.
@@ -39,6 +38,10 @@ end
 local function due_in(key)
   local first = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
   return first and math.max(0, first - now)
+end
+
+local function due_members(key, most)
+  return redis.call('ZRANGE', key, '-inf', now, 'BYSCORE', 'LIMIT', 0, most)
 end
 
 -- Runs `write` unless args.call has already run, in which case it gives the first reply. A second value of true

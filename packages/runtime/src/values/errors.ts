@@ -19,6 +19,7 @@ const BASES: Record<string, { prototype: Error } & (abstract new (...args: never
   TimeoutError: kernel.TimeoutError,
   CancelledError: kernel.CancelledError,
   CrashedError: kernel.CrashedError,
+  ExpiredError: kernel.ExpiredError,
   WaitTimeoutError: kernel.WaitTimeoutError,
   NotFoundError: kernel.NotFoundError,
   SendUncertainError: kernel.SendUncertainError,

@@ -43,6 +43,8 @@ export interface Route {
   readonly policy: RetryPolicy;
   /** Replaced whenever the engine gets another plugin. */
   hooks: Hooks;
+  /** If the handler takes batches, where an attempt waits for its batch. */
+  readonly gatherer?: { join(chain: Attempt): Promise<unknown>; drop(chain: Attempt, reason: unknown): void };
 }
 
 /** The lane, as an execution sees it. */
@@ -62,7 +64,7 @@ export interface Charge {
 }
 
 /** How long aborted code that ignores its signal keeps its slot. */
-const ABORT_GRACE = 5000;
+export const ABORT_GRACE = 5000;
 
 /** One attempt, from its claim to its last hook. Engines override the steps in which they differ. */
 export class Execution<I extends Item = Item> implements Assignment {
@@ -130,8 +132,12 @@ export class Execution<I extends Item = Item> implements Assignment {
   }
 
   handle(input: unknown, ctx: Ctx): unknown {
-    const { handler } = this.route;
-    return handler(input as never, ctx as never);
+    const { handler, gatherer } = this.route;
+    return gatherer ? gatherer.join(this.chain) : handler(input as never, ctx as never);
+  }
+
+  onAbort(reason: unknown): void {
+    this.route.gatherer?.drop(this.chain, reason);
   }
 
   start(host: Host): void {
@@ -231,10 +237,22 @@ export class Execution<I extends Item = Item> implements Assignment {
   #submit(ending: Ending, { to, value, attempt, delay }: Omit<Settlement, "id" | "token">): void {
     this.#ending = ending;
     if (this.#abandonTimer) clearTimeout(this.#abandonTimer);
-    const straggler = this.chain.running;
-    if (straggler) this.#host.occupy(within(ABORT_GRACE, straggler, () => {}, { unref: true }));
-    const { id, token } = this.item;
-    this.#host.settle(this, this.describe({ id, token, to, value, attempt, delay }, ending.value));
+    const { id, token, limited } = this.item;
+    const settlement = this.describe({ id, token, to, value, attempt, delay }, ending.value);
+    const straggler =
+      this.chain.running &&
+      within(
+        ABORT_GRACE,
+        this.chain.running.catch(() => {}),
+        () => {},
+        { unref: true },
+      );
+    // Its key stays taken for as long as its slot does, and only the settlement frees the key.
+    if (straggler && limited) void straggler.then(() => this.#host.settle(this, settlement));
+    else {
+      if (straggler) this.#host.occupy(straggler);
+      this.#host.settle(this, settlement);
+    }
   }
 }
 

@@ -1,14 +1,14 @@
 import type { Logger } from "@scallion/kernel";
 import { type Call, Calls, pauseAfter } from "../calls.ts";
 import { Conditions, coalesced } from "../timing.ts";
-import type { Execution } from "./execution.ts";
-import { Slots } from "./slots.ts";
-import type { Claim, Exchange, Exchanged, Item, Loss, Settlement, Source } from "./source.ts";
+import type { Execution, Host } from "./execution.ts";
+import { type Appetite, type Filler, MOST_ITEMS, type Slots } from "./slots.ts";
+import type { Claim, Exchange, Exchanged, Heartbeat, Item, Loss, Settlement, Source } from "./source.ts";
 
 export interface LaneOptions<I extends Item> {
   readonly source: Source<I>;
-  readonly concurrency: number;
-  readonly prefetch: number | undefined;
+  readonly slots: Slots;
+  readonly weight: number;
   readonly logger: Logger;
   begin(item: I): Execution;
 }
@@ -20,7 +20,6 @@ interface Outgoing {
 }
 
 const CALLS_IN_FLIGHT = 2;
-const MOST_ITEMS = 1000;
 const MOST_BYTES = 4 * 1024 * 1024;
 const keyOf = (claim: Claim) => `${claim.token} ${claim.id}`;
 
@@ -28,63 +27,98 @@ const keyOf = (claim: Claim) => `${claim.token} ${claim.id}`;
  * The worker loop for one source. Each call to the store both settles what has ended and claims what there is
  * room for. An item is held from the reply that brings it until the reply that answers its settlement.
  */
-export class Lane<I extends Item = Item> {
+export class Lane<I extends Item = Item> implements Filler, Host {
   /** How many items it has claimed so far. */
   claimed = 0;
+  tight = false;
   readonly source: Source<I>;
+  readonly weight: number;
+  readonly host: Host = this;
+  readonly changed: () => void = coalesced(() => this.#flush());
   readonly #logger: Logger;
-  readonly #slots: Slots<I>;
+  readonly #slots: Slots;
+  readonly #begin: (item: I) => Execution;
+  readonly #running = new Set<Execution>();
   readonly #calls = new Calls();
   readonly #conditions = new Conditions();
-  readonly #flushSoon = coalesced(() => this.#flush());
+
   readonly #held = new Set<Claim>();
   readonly #inFlight = new Set<Promise<void>>();
   readonly #outbox: Outgoing[] = [];
   #state: "new" | "claiming" | "stopping" | "closed" = "new";
-  /** Items asked for by the calls in flight. */
-  #asked = 0;
+  /** Slots that ended work still holds. */
+  #lingering = 0;
   /** Something may have become due since the last call left. */
   #hinted = true;
   /** The last reply left due work behind. */
   #backlog = false;
+  #throttled = false;
+  #sequential = false;
+  #claimsInFlight = 0;
   /** The suspect that is held, or the call that may bring one. */
   #suspect: Claim | Exchange | undefined;
   #dueTimer: ReturnType<typeof setTimeout> | undefined;
   #dueAt = Number.POSITIVE_INFINITY;
 
-  constructor({ source, logger, concurrency, prefetch, begin }: LaneOptions<I>) {
+  constructor({ source, logger, slots, weight, begin }: LaneOptions<I>) {
     this.source = source;
+    this.weight = weight;
     this.#logger = logger;
-    this.#slots = new Slots({
-      concurrency,
-      prefetch,
-      begin,
-      settle: (execution, settlement) => this.#post({ claim: execution.item, settlement, execution }),
-      handBack: (item) => this.#handBack(item),
-      changed: this.#flushSoon,
-    });
+    this.#slots = slots;
+    this.#begin = begin;
+  }
+
+  get hungry(): boolean {
+    return this.#wantsMore() && this.#mayClaim() && this.#inFlight.size < CALLS_IN_FLIGHT;
   }
 
   start(): void {
-    if (this.#state === "new") this.#state = "claiming";
+    if (this.#state === "new") {
+      this.#state = "claiming";
+      this.#slots.add(this);
+    }
     this.wake();
   }
 
   wake(): void {
     this.#hinted = true;
-    this.#flushSoon();
+    this.changed();
   }
 
-  pauseFor(activity: Promise<unknown>): Promise<void> {
-    return this.#slots.pauseFor(activity);
+  begin(item: Item): Execution {
+    const execution = this.#begin(item as I);
+    this.#running.add(execution);
+    return execution;
+  }
+
+  settle(execution: Execution, settlement: Settlement): void {
+    this.#running.delete(execution);
+    this.#post({ claim: execution.item, settlement, execution });
+    this.#slots.free(true);
+  }
+
+  occupy(activity: Promise<unknown>): void {
+    this.#lingering++;
+    this.#slots.take();
+    const free = () => {
+      this.#lingering--;
+      this.#slots.free(false);
+      this.changed();
+    };
+    activity.then(free, free);
+  }
+
+  handBack(claim: Claim): void {
+    this.#post({ claim, settlement: { id: claim.id, token: claim.token, to: "released" }, execution: undefined });
   }
 
   /** Resolves once it has looked for work, found none, and has nothing left to run, store or report. */
   quiet(): Promise<void> {
     this.wake();
-    const wantsMore = () => this.#state === "claiming" && (this.#hinted || this.#backlog);
+
+    const expectsMore = () => this.#wantsMore() || (this.#state === "claiming" && this.#throttled);
     return this.#conditions.until(
-      () => this.#state === "closed" || (this.#isSettled() && this.#slots.empty && !wantsMore()),
+      () => this.#state === "closed" || (this.#isSettled() && this.#lingering === 0 && !expectsMore()),
     );
   }
 
@@ -96,13 +130,14 @@ export class Lane<I extends Item = Item> {
   stopClaiming(): void {
     this.#state = "stopping";
     clearTimeout(this.#dueTimer);
-    this.#slots.handBack();
+    this.#slots.remove(this);
+    this.#handBackWaiting();
   }
 
   /** Gives up every claim, and names the work that was running. */
   releaseAll(): string[] {
-    this.#slots.handBack();
-    const running = [...this.#slots.running];
+    this.#handBackWaiting();
+    const running = [...this.#running];
     for (const execution of running) execution.abort("released");
     return running.map((execution) => execution.id);
   }
@@ -115,11 +150,12 @@ export class Lane<I extends Item = Item> {
   }
 
   /** Compares what this lane holds with what the store says that it holds, and mends both kinds of difference. */
-  async audit<Reply extends { readonly held: readonly Claim[] }>(ask: () => Promise<Reply>): Promise<Reply> {
+  async audit<Reply extends Pick<Heartbeat, "held">>(ask: () => Promise<Reply>): Promise<Reply> {
     const before = [...this.#held];
     const reply = await ask();
     const stored = new Map(reply.held.map((claim) => [keyOf(claim), claim]));
-    const lost = new Set(before.filter((claim) => !stored.delete(keyOf(claim))));
+    const lost = new Set(before.filter((claim) => !stored.has(keyOf(claim)) || stored.get(keyOf(claim))?.cancelled));
+    for (const claim of before) stored.delete(keyOf(claim));
     // A claim that is unknown here may be in a reply that is still on its way.
     if (stored.size > 0) void Promise.all(this.#inFlight).then(() => this.#releaseOrphans(stored));
     if (lost.size > 0) await this.#abortLost(lost);
@@ -128,7 +164,7 @@ export class Lane<I extends Item = Item> {
 
   async #abortLost(lost: ReadonlySet<Claim>): Promise<void> {
     this.#slots.handBack((item) => lost.has(item));
-    const running = [...this.#slots.running].filter((execution) => lost.has(execution.item));
+    const running = [...this.#running].filter((execution) => lost.has(execution.item));
     if (running.length === 0) return;
     const cancelled = new Set(await this.source.cancelled(running.map((execution) => execution.id)));
     for (const execution of running) execution.abort(cancelled.has(execution.id) ? "cancelled" : "released");
@@ -137,16 +173,24 @@ export class Lane<I extends Item = Item> {
   /** One that was settled in the meantime is harmless: the fence refuses it. */
   #releaseOrphans(orphans: Map<string, Claim>): void {
     for (const claim of this.#held) orphans.delete(keyOf(claim));
-    for (const claim of orphans.values()) this.#handBack(claim);
+    for (const claim of orphans.values()) this.handBack(claim);
   }
 
-  #handBack(claim: Claim): void {
-    this.#post({ claim, settlement: { id: claim.id, token: claim.token, to: "released" }, execution: undefined });
+  #handBackWaiting(): void {
+    this.#slots.handBack((_item, filler) => filler === this);
+  }
+
+  #mayClaim(): boolean {
+    return this.#state === "claiming" && !(this.#sequential && this.#claimsInFlight > 0);
+  }
+
+  #wantsMore(): boolean {
+    return this.#state === "claiming" && (this.#hinted || this.#backlog);
   }
 
   #post(outgoing: Outgoing): void {
     this.#outbox.push(outgoing);
-    this.#flushSoon();
+    this.changed();
   }
 
   #isSettled(): boolean {
@@ -155,15 +199,16 @@ export class Lane<I extends Item = Item> {
 
   #flush(): void {
     while (this.#state !== "closed" && this.#inFlight.size < CALLS_IN_FLIGHT) {
-      const want = this.#state === "claiming" ? Math.min(MOST_ITEMS, this.#slots.appetite(this.#asked)) : 0;
-      if (this.#outbox.length === 0 && !(want > 0 && (this.#hinted || this.#backlog))) break;
+      if (this.#outbox.length === 0 && !this.#wantsMore()) break;
+      const appetite = this.#mayClaim() ? this.#slots.appetite(this) : { want: 0, free: 0 };
+      if (this.#outbox.length === 0 && appetite.want === 0) break;
       // A settlement can make work due, which a call that asks for none would miss.
-      this.#hinted = want === 0;
-      const flight = this.#calls.make((call) => this.#exchange(call, this.#takeOutgoing(), want));
+      this.#hinted = appetite.want === 0;
+      const flight = this.#calls.make((call) => this.#exchange(call, this.#takeOutgoing(), appetite));
       this.#inFlight.add(flight);
       void flight.then(() => {
         this.#inFlight.delete(flight);
-        this.#flushSoon();
+        this.changed();
       });
     }
     this.#conditions.check();
@@ -177,20 +222,26 @@ export class Lane<I extends Item = Item> {
     return this.#outbox.splice(0, taken);
   }
 
-  async #exchange(call: Call, outgoing: Outgoing[], want: number): Promise<void> {
+  async #exchange(call: Call, outgoing: Outgoing[], { want, free }: Appetite): Promise<void> {
     const settlements = outgoing.map((entry) => entry.settlement);
-    const request = { call, settlements, want, takesSuspect: want > 0 && !this.#suspect };
+    const request = { call, settlements, want, free, takesSuspect: want > 0 && !this.#suspect };
     if (request.takesSuspect) this.#suspect = request;
-    this.#asked += want;
+    this.#slots.ask(this, want);
+    this.#claimsInFlight += Math.sign(want);
     const reply = await this.#untilAnswered(request);
-    this.#asked -= want;
-    if (!reply) return;
+    this.#claimsInFlight -= Math.sign(want);
+    if (!reply) return this.#receive(want, []);
 
     if (request.takesSuspect) this.#suspect = reply.items.find((item) => item.suspect);
-    if (want > 0) this.#backlog = reply.items.length >= want || reply.dueIn === 0;
+    if (want > 0) {
+      this.#backlog = reply.items.length >= want || reply.dueIn === 0;
+      this.tight = reply.tight === true;
+      this.#throttled = reply.throttled === true;
+      this.#sequential = reply.sequential === true;
+    }
     if (reply.dueIn) this.#wakeIn(reply.dueIn);
     this.#confirm(outgoing, new Map(reply.refused));
-    this.#receive(reply.items);
+    this.#receive(want, reply.items);
   }
 
   async #untilAnswered(request: Exchange): Promise<Exchanged<I> | undefined> {
@@ -216,12 +267,14 @@ export class Lane<I extends Item = Item> {
     });
   }
 
-  #receive(items: readonly I[]): void {
-    if (items.length === 0 || this.#state === "closed") return;
+  #receive(want: number, items: readonly I[]): void {
+    const claiming = this.#state === "claiming";
     this.claimed += items.length;
-    for (const item of items) this.#held.add(item);
-    if (this.#state === "claiming") this.#slots.accept(items);
-    else for (const item of items) this.#handBack(item);
+    for (const item of items) {
+      this.#held.add(item);
+      if (!claiming) this.handBack(item);
+    }
+    this.#slots.accept(this, want, claiming ? items : []);
   }
 
   /** Each heartbeat wakes the lane too, so only the near future needs a timer. */

@@ -1,66 +1,118 @@
 import { detached } from "../timing.ts";
 import type { Execution, Host } from "./execution.ts";
 import { Pace } from "./pace.ts";
-import type { Item, Settlement } from "./source.ts";
+import type { Item } from "./source.ts";
 
-export interface SlotsOptions<I extends Item> {
-  readonly concurrency: number;
-  readonly prefetch: number | undefined;
-  begin(item: I): Execution;
-  settle(execution: Execution, settlement: Settlement): void;
-  handBack(item: I): void;
-  /** A slot came free. */
+/** A lane, as the slots that it fills see it. */
+export interface Filler {
+  /** Its share of the starts, while other lanes of the same slots have work too. */
+  readonly weight: number;
+  /** It may have work to claim, and could ask for it now. */
+  readonly hungry: boolean;
+  /** Work under a limit is waiting for it, which may be claimed only for a slot that is free. */
+  readonly tight: boolean;
+  readonly host: Host;
+  begin(item: Item): Execution;
+  handBack(item: Item): void;
+  /** There may be room. */
   changed(): void;
+}
+
+export interface Appetite {
+  readonly want: number;
+  /** How many of those would start at once. */
+  readonly free: number;
 }
 
 /** Claimed work that has not started by now goes back, for a worker with time for it. */
 const HAND_BACK_AFTER = 250;
 /** Quick handlers chain without ever reaching the event loop. This is how long they may keep it waiting. */
 const LONGEST_SLICE = 10;
+export const MOST_ITEMS = 1000;
+const NONE: Appetite = { want: 0, free: 0 };
 
 /** Runs claimed work, so many at a time, and keeps what was claimed ahead until a slot is free. */
-export class Slots<I extends Item> implements Host {
-  readonly running = new Set<Execution>();
-  readonly #options: SlotsOptions<I>;
+export class Slots {
+  readonly #prefetch: number | undefined;
   readonly #pace = new Pace();
-  #waiting: Array<{ readonly item: I; readonly since: number }> = [];
-  /** Slots that ended work still holds: a handler that ignores its signal, or a slow hook. */
-  #lingering = 0;
+  /** For each lane, what it has claimed for each unit of its weight. The lowest is next. */
+  readonly #served = new Map<Filler, number>();
+  #concurrency: number;
+  #waiting: Array<{ readonly item: Item; readonly filler: Filler; readonly since: number }> = [];
+  /** By running work, and by ended work that lingers: a handler that ignores its signal, or a slow hook. */
+  #taken = 0;
+  /** Items asked for by the calls in flight. */
+  #asked = 0;
+  #lastServed = 0;
   #paused = 0;
   #filling = false;
   #sliceStart: number | undefined;
   #handBackTimer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(options: SlotsOptions<I>) {
-    this.#options = options;
+  constructor(concurrency: number, prefetch: number | undefined) {
+    this.#concurrency = concurrency;
+    this.#prefetch = prefetch;
   }
 
-  get empty(): boolean {
-    return this.running.size + this.#waiting.length + this.#lingering === 0;
+  resize(concurrency: number): void {
+    this.#concurrency = concurrency;
+    this.#fill(performance.now());
+    this.#tell();
   }
 
-  /** How many items to ask for, when `asked` are already on their way. */
-  appetite(asked: number): number {
-    const { concurrency, prefetch } = this.#options;
-    const ahead = prefetch ?? this.#pace.recent(performance.now());
-    const free = concurrency - this.running.size - this.#lingering - this.#waiting.length - asked;
+  add(filler: Filler): void {
+    this.#served.set(filler, this.#lastServed);
+  }
+
+  remove(filler: Filler): void {
+    this.#served.delete(filler);
+    this.#tell();
+  }
+
+  /** How much the lane may ask for now. */
+  appetite(filler: Filler): Appetite {
+    let [weights, tight] = [filler.weight, filler.tight];
+    for (const other of this.#served.keys()) {
+      if (other === filler || !other.hungry) continue;
+      if (this.#turnOf(other) < this.#turnOf(filler)) return NONE;
+      weights += other.weight;
+      tight ||= other.tight;
+    }
+    const ahead = tight ? 0 : (this.#prefetch ?? this.#pace.recent(performance.now()));
+    const free = this.#concurrency - this.#taken - this.#waiting.length - this.#asked;
     // No more than half of what may be held, so that a second call can be in flight beside this one.
-    return Math.max(0, free, Math.min(free + ahead, Math.ceil((concurrency + ahead) / 2)));
+    const room = Math.max(0, free, Math.min(free + ahead, Math.ceil((this.#concurrency + ahead) / 2)));
+    const want = Math.min(MOST_ITEMS, Math.ceil((room * filler.weight) / weights));
+    return { want, free: Math.max(0, Math.min(want, free)) };
   }
 
-  accept(items: readonly I[]): void {
+  /** A call that asks for `want` items is leaving. */
+  ask(filler: Filler, want: number): void {
+    if (want === 0) return;
+    this.#asked += want;
+    this.#lastServed = this.#turnOf(filler);
+    this.#served.set(filler, this.#lastServed + want / filler.weight);
+    if (this.#served.size > 1) this.#tell();
+  }
+
+  /** That call has brought `items`. */
+  accept(filler: Filler, want: number, items: readonly Item[]): void {
+    this.#asked -= want;
+    const served = this.#served.get(filler);
+    if (served !== undefined) this.#served.set(filler, served - (want - items.length) / filler.weight);
     const since = performance.now();
-    for (const item of items) this.#waiting.push({ item, since });
+    for (const item of items) this.#waiting.push({ item, filler, since });
     this.#fill(since);
     this.#watchWaiting();
+    this.#tell();
   }
 
   /** Hands back the work that has not started, or the part of it that `chosen` picks. */
-  handBack(chosen: (item: I) => boolean = () => true): void {
+  handBack(chosen: (item: Item, filler: Filler) => boolean = () => true): void {
     const waiting = this.#waiting;
     this.#waiting = [];
     for (const entry of waiting) {
-      if (chosen(entry.item)) this.#options.handBack(entry.item);
+      if (chosen(entry.item, entry.filler)) entry.filler.handBack(entry.item);
       else this.#waiting.push(entry);
     }
   }
@@ -73,22 +125,27 @@ export class Slots<I extends Item> implements Host {
     this.#fill(performance.now());
   }
 
-  settle(execution: Execution, settlement: Settlement): void {
-    const now = performance.now();
-    this.running.delete(execution);
-    this.#pace.record(now);
-    this.#options.settle(execution, settlement);
-    this.#fill(now);
+  /** Takes a slot without starting anything. */
+  take(): void {
+    this.#taken++;
   }
 
-  occupy(activity: Promise<unknown>): void {
-    this.#lingering++;
-    const free = () => {
-      this.#lingering--;
-      this.#fill(performance.now());
-      this.#options.changed();
-    };
-    activity.then(free, free);
+  /** Frees a slot. `finished` says that an attempt has ended. */
+  free(finished: boolean): void {
+    const now = performance.now();
+    this.#taken--;
+    if (finished) this.#pace.record(now);
+    this.#fill(now);
+    this.#tell();
+  }
+
+  /** A lane that was idle starts level with the others, not with a claim to all that it went without. */
+  #turnOf(filler: Filler): number {
+    return Math.max(this.#served.get(filler) ?? 0, this.#lastServed);
+  }
+
+  #tell(): void {
+    for (const filler of this.#served.keys()) filler.changed();
   }
 
   #fill(now: number): void {
@@ -96,19 +153,16 @@ export class Slots<I extends Item> implements Host {
     if (this.#filling) return;
     this.#filling = true;
     while (this.#waiting.length > 0 && this.#hasFreeSlot() && !this.#sliceIsOver(now)) {
-      const { item } = this.#waiting.shift() as { item: I };
-      detached(() => {
-        const execution = this.#options.begin(item);
-        this.running.add(execution);
-        execution.start(this);
-      });
+      const { item, filler } = this.#waiting.shift() as { item: Item; filler: Filler };
+      this.#taken++;
+      detached(() => filler.begin(item).start(filler.host));
       if (this.#hasFreeSlot()) now = performance.now();
     }
     this.#filling = false;
   }
 
   #hasFreeSlot(): boolean {
-    return this.#paused === 0 && this.running.size + this.#lingering < this.#options.concurrency;
+    return this.#paused === 0 && this.#taken < this.#concurrency;
   }
 
   #sliceIsOver(now: number): boolean {
@@ -125,7 +179,7 @@ export class Slots<I extends Item> implements Host {
 
   #watchWaiting(): void {
     const [oldest] = this.#waiting;
-    if (!oldest || this.#handBackTimer || this.#options.prefetch !== undefined) return;
+    if (!oldest || this.#handBackTimer || this.#prefetch !== undefined) return;
     const check = () => {
       this.#handBackTimer = undefined;
       // All of it, so that what is claimed next is still the oldest.

@@ -12,6 +12,8 @@ export interface Item extends Claim {
   readonly attempt: number;
   /** It was in so many crashes that it may be their cause. */
   readonly suspect: boolean;
+  /** It counts against a limit until it is settled. */
+  readonly limited: boolean;
   readonly envelope: string;
   readonly body: string;
 }
@@ -34,6 +36,8 @@ export interface Exchange {
   readonly call: Call;
   readonly settlements: readonly Settlement[];
   readonly want: number;
+  /** How many of those would start at once. Work under a limit is never claimed ahead. */
+  readonly free: number;
   /** Whether one of the items may be a suspect. */
   readonly takesSuspect: boolean;
 }
@@ -43,12 +47,18 @@ export interface Exchanged<I extends Item> {
   readonly refused: ReadonlyArray<readonly [index: number, loss: Loss]>;
   readonly items: readonly I[];
   /** Milliseconds until more work is due, if the store knows of any. 0 means now. */
-  readonly dueIn: number | undefined;
+  readonly dueIn?: number | undefined;
+  /** Work under a limit is due, so nothing was claimed ahead. */
+  readonly tight?: boolean | undefined;
+  /** What comes next depends on what this claim took, and the store cannot keep two claims in flight in order. */
+  readonly sequential?: boolean | undefined;
+  /** A rate limit keeps due work waiting, so a drain is not over. */
+  readonly throttled?: boolean | undefined;
 }
 
 export interface Heartbeat {
-  /** Every claim that the store has under this worker's name. */
-  readonly held: readonly Claim[];
+  /** Every claim that the store has under this worker's name. One that is `cancelled` stands only to be wound down. */
+  readonly held: ReadonlyArray<Claim & { readonly cancelled?: boolean }>;
   /** Whether the store sees the dedicated connection, and so will take its loss for a death. */
   readonly verified: boolean;
   /** Other workers that seem to be dead, and still have time to come back. */

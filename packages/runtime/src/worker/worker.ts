@@ -2,11 +2,12 @@ import { type Duration, type Logger, type Plugin, UsageError } from "@scallion/k
 import { Lifecycle } from "@scallion/kernel/engine";
 import { z } from "zod";
 import { pauseAfter } from "../calls.ts";
-import { parseOptions, timerDuration, type WorkSettings } from "../options.ts";
+import { count, parseOptions, timerDuration, type WorkSettings } from "../options.ts";
 import { detached, within } from "../timing.ts";
 import type { Execution } from "./execution.ts";
 import { Lane } from "./lane.ts";
 import { Pulse } from "./pulse.ts";
+import { Slots } from "./slots.ts";
 import type { Item, Source } from "./source.ts";
 
 export interface StopOptions {
@@ -23,13 +24,37 @@ export interface Stopped {
 export interface Worker extends AsyncDisposable {
   /** Stops claiming and lets running work finish. It is safe to call twice. */
   stop(options?: StopOptions): Promise<Stopped>;
+  /** Applies at once. If it is lower, what is running still finishes. */
+  setConcurrency(concurrency: number): void;
 }
 
 /** One of the things that an engine can be worked for: a queue, or a subscription. */
 export interface Supply<I extends Item = Item> {
-  /** Takes the place of the worker's concurrency. */
-  readonly concurrency?: number | undefined;
-  open(settings: WorkSettings): { readonly source: Source<I>; begin(item: I): Execution };
+  /** How many slots of its own it has, for a worker's concurrency. Without this, it shares the worker's. */
+  readonly slots?: ((concurrency: number) => number) | undefined;
+  /** Whether a worker with these settings takes it. By default, all do. */
+  wanted?(settings: WorkSettings): boolean;
+  open(settings: WorkSettings, concurrency: () => number): Opened<I>;
+}
+
+export interface Opened<I extends Item = Item> {
+  readonly source: Source<I>;
+  begin(item: I): Execution;
+  /** The worker is draining or stopping, so nothing should wait for more work to come. */
+  hurry?(stopping: boolean): void;
+}
+
+/** The slots that the workers of several engines share, and one's weight in them. */
+export interface Share {
+  readonly slots: Slots;
+  readonly weight: number;
+}
+
+interface Post {
+  readonly lane: Lane;
+  readonly pulse: Pulse;
+  readonly slots: Slots;
+  readonly opened: Opened;
 }
 
 /** An engine, as its workers see it. Both lists can grow while they run. */
@@ -50,12 +75,17 @@ export class Shift implements Worker {
   readonly #settings: WorkSettings;
   readonly #onStopped: () => void;
   readonly #lifecycle = new Lifecycle();
-  readonly #posts = new Map<Supply, { readonly lane: Lane; readonly pulse: Pulse }>();
+  readonly #posts = new Map<Supply, Post>();
+  readonly #share: Share;
+  #concurrency: number;
   #preparing: Promise<unknown> = Promise.resolve();
   #stopping: Promise<Stopped> | undefined;
+  #leaving = false;
   #failure: unknown;
 
-  constructor(employer: Employer, settings: WorkSettings, onStopped: () => void) {
+  constructor(employer: Employer, settings: WorkSettings, share: Share | undefined, onStopped: () => void) {
+    this.#concurrency = settings.concurrency ?? employer.concurrency;
+    this.#share = share ?? { slots: new Slots(this.#concurrency, settings.prefetch), weight: 1 };
     this.#employer = employer;
     this.#settings = settings;
     this.#onStopped = onStopped;
@@ -108,16 +138,25 @@ export class Shift implements Worker {
     detached(() => {
       this.#preparing = this.#preparing.then(prepare);
       // No attempt may meet a plugin that has not started.
-      for (const lane of this.#lanes) void lane.pauseFor(this.#preparing);
+      for (const { slots } of this.#posts.values()) void slots.pauseFor(this.#preparing);
     });
   }
 
+  setConcurrency(concurrency: number): void {
+    this.#concurrency = parseOptions(count, concurrency ?? null, "setConcurrency()");
+    this.#share.slots.resize(concurrency);
+    for (const [supply, { slots }] of this.#posts) if (supply.slots) slots.resize(supply.slots(concurrency));
+  }
+
   /** Resolves once a whole round of the lanes has found nothing to do, since one lane's work can feed another. */
-  async drained(): Promise<void> {
+  async drained(catchUp: () => Promise<void>): Promise<void> {
     const claimed = () => this.#lanes.reduce((sum, lane) => sum + lane.claimed, 0);
+    this.#hurry();
     await Promise.all(this.#pulses.map((pulse) => pulse.nobodyMissing()));
-    for (let before = -1; before !== claimed(); ) {
+    // What was claimed before the first round may still leave something to catch up on.
+    for (let before = -1, rounds = 0; before !== claimed() || rounds < 2; rounds++) {
       before = claimed();
+      await catchUp();
       await Promise.all(this.#lanes.map((lane) => lane.quiet()));
     }
   }
@@ -132,14 +171,21 @@ export class Shift implements Worker {
     await this.stop();
   }
 
+  #hurry(): void {
+    for (const { opened } of this.#posts.values()) opened.hurry?.(this.#leaving);
+  }
+
   async #prepare(): Promise<void> {
-    const { logger, concurrency, supplies } = this.#employer;
+    const { logger, supplies } = this.#employer;
     await this.#lifecycle.start(this.#employer.plugins());
     for (const supply of supplies) {
-      if (this.#posts.has(supply) || this.#stopping) continue;
-      const { source, begin } = supply.open(this.#settings);
-      const slots = supply.concurrency ?? this.#settings.concurrency ?? concurrency;
-      const lane = new Lane({ source, begin, logger, concurrency: slots, prefetch: this.#settings.prefetch });
+      if (this.#posts.has(supply) || this.#stopping || supply.wanted?.(this.#settings) === false) continue;
+      const opened = supply.open(this.#settings, () => this.#concurrency);
+      const { source, begin } = opened;
+      const slots = supply.slots
+        ? new Slots(supply.slots(this.#concurrency), this.#settings.prefetch)
+        : this.#share.slots;
+      const lane = new Lane({ source, begin, logger, slots, weight: this.#share.weight });
       const pulse = new Pulse(lane, logger);
       try {
         await pulse.start();
@@ -151,7 +197,7 @@ export class Shift implements Worker {
           .catch(() => {});
         throw error;
       }
-      this.#posts.set(supply, { lane, pulse });
+      this.#posts.set(supply, { lane, pulse, slots, opened });
     }
     for (const lane of this.#lanes) lane.start();
   }
@@ -159,7 +205,9 @@ export class Shift implements Worker {
   async #stop(timeout: number): Promise<Stopped> {
     const { logger } = this.#employer;
     const lanes = this.#lanes;
+    this.#leaving = true;
     for (const lane of lanes) lane.stopClaiming();
+    this.#hurry();
     await within(timeout, Promise.all([this.#preparing, ...lanes.map((lane) => lane.quiet())]), () => {});
 
     const aborted = lanes.flatMap((lane) => lane.releaseAll());

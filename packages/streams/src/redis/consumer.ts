@@ -70,6 +70,7 @@ export class RedisConsumer implements Consumer {
         name: stream,
         attempt,
         suspect: id === reply.suspect,
+        limited: false,
         envelope: "",
         body: bodyOf(fields) ?? "",
         fields,

@@ -71,8 +71,7 @@ export class RedisBrokerStore implements BrokerStore {
   }
 
   async #survey(only: string | undefined) {
-    const link = this.#link;
-    const names = await link.courier.greet(link.command((client) => client.smembers(this.#keys.registry)));
+    const names = await this.#link.members(this.#keys.registry);
     const wanted = names.filter((name) => only === undefined || name === only).sort();
     return Promise.all(
       wanted.map(async (stream) => {

@@ -1,23 +1,35 @@
 import { StoreError, UsageError } from "@scallion/kernel";
 import { type Courier, detached, Interruption, once } from "@scallion/runtime";
-import postgres, { type Sql } from "postgres";
-import { migrate } from "./migrate.ts";
+import postgres, { type Sql, type TransactionSql } from "postgres";
+import type { Transaction, WorkflowsSettings } from "../options.ts";
+import { checkFormat, checkServer, migrate } from "./migrate.ts";
 
 /** SQLSTATEs that pass: lost connections, deadlocks, too many clients, shutdowns, timeouts and a demoted primary. */
 const PASSING = /^(08|40|53300|57|55P03|25006)/;
 const MIGRATION_TIME = 60_000;
 
+/** A way to call the schema's functions. */
+export interface Caller {
+  /** Calls a function that is safe to repeat as it is. */
+  read<Rows extends unknown[]>(name: string, args: object): Promise<Rows>;
+  /** Calls a function that uses `recall`, and gives its one row. */
+  write<Reply>(name: string, args: object): Promise<Reply>;
+}
+
 /** An engine's way into one schema. Each call runs one of its functions, in one round trip and one transaction. */
-export class Database {
+export class Database implements Caller {
   readonly sql: Sql;
   readonly schema: string;
   readonly courier: Courier;
-  /** Connects and migrates, the first time that it is called. */
+  /** Connects, and migrates or checks the schema, the first time that it is called. */
   readonly open: () => Promise<void>;
+  readonly migrate: () => Promise<void>;
+  /** The schema is known to be ready. */
+  #ready = false;
   readonly #owned: boolean;
   #closed = false;
 
-  constructor(client: string | Sql, schema: string, courier: Courier) {
+  constructor({ postgres: client, schema, migrate: migrates }: WorkflowsSettings, courier: Courier) {
     const seconds = courier.deadline / 1000;
     const settings = {
       connect_timeout: seconds,
@@ -31,13 +43,17 @@ export class Database {
     this.sql = typeof client === "string" ? detached(() => postgres(client, settings)) : client;
     this.schema = schema;
     this.courier = courier;
-    this.open = once(async () => {
-      await courier.greet(this.ping());
-      await courier.greet(
-        this.query((sql) => migrate(sql, schema)),
-        Math.max(MIGRATION_TIME, courier.deadline),
-      );
-    });
+    const prepare = (step: (sql: Sql, schema: string) => Promise<void>) =>
+      once(async () => {
+        await courier.greet(this.query(checkServer));
+        await courier.greet(
+          this.query((sql) => step(sql, schema)),
+          Math.max(MIGRATION_TIME, courier.deadline),
+        );
+        this.#ready = true;
+      });
+    this.migrate = prepare(migrate);
+    this.open = migrates ? this.migrate : prepare(checkFormat);
   }
 
   /** One try, for the worker's loops, which do their own resending. */
@@ -45,17 +61,26 @@ export class Database {
     return this.courier.try(this.#call(name, args));
   }
 
-  /** Calls a function that is safe to repeat as it is. */
   async read<Rows extends unknown[]>(name: string, args: object): Promise<Rows> {
     await this.open();
     return this.courier.read(() => this.#call(name, args));
   }
 
-  /** Calls a function that uses `recall`, and gives its one row. */
   async write<Reply>(name: string, args: object): Promise<Reply> {
     await this.open();
     const [reply] = await this.courier.write((call) => this.#call<[Reply]>(name, { ...args, call }));
     return reply;
+  }
+
+  /** Calls on a user's transaction alone: once, and with no other connection, since the pool may have none. */
+  within(transaction: Transaction): Caller {
+    const tx = transaction as TransactionSql;
+    const read = async <Rows extends unknown[]>(name: string, args: object) => {
+      if (!this.#ready) await this.courier.greet(this.query(() => checkFormat(tx, this.schema)));
+      this.#ready = true;
+      return this.courier.greet(this.#call<Rows>(name, args, tx));
+    };
+    return { read, write: async <Reply>(name: string, args: object) => (await read<[Reply]>(name, args))[0] };
   }
 
   /** Turns the driver's errors, which hold the parameters, into ours. */
@@ -67,7 +92,10 @@ export class Database {
       if (error instanceof StoreError) throw error;
       const { name, code = "", message } = error as Error & { code?: string };
       if (name !== "PostgresError") throw new Interruption(`Cannot reach Postgres: ${message || code}`);
-      throw new (PASSING.test(code) ? Interruption : StoreError)(`Postgres refused the call: ${message} (${code})`);
+      throw Object.assign(
+        new (PASSING.test(code) ? Interruption : StoreError)(`Postgres refused the call: ${message} (${code})`),
+        { code },
+      );
     }
   }
 
@@ -80,9 +108,9 @@ export class Database {
     if (this.#owned) await this.sql.end({ timeout: 0.1 });
   }
 
-  async #call<Rows extends unknown[]>(name: string, args: object): Promise<Rows> {
+  async #call<Rows extends unknown[]>(name: string, args: object, sql: Sql | TransactionSql = this.sql): Promise<Rows> {
     // As text both ways, so that neither the types nor the transforms of a user's own client touch it.
-    const rows = await this.query((sql) =>
+    const rows = await this.query(() =>
       sql`select reply::text from ${sql.identifier(this.schema, name)}(${JSON.stringify(args)}::text::jsonb) reply`.raw(),
     );
     return rows.map(([reply]) => JSON.parse(String(reply))) as Rows;

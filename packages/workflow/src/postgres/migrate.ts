@@ -1,5 +1,8 @@
 import { StoreError } from "@scallion/kernel";
+import { parseOptions } from "@scallion/runtime";
 import type { Sql, TransactionSql } from "postgres";
+import { z } from "zod";
+import { schemaName } from "../options.ts";
 import { sources as functions } from "./functions.generated.ts";
 import { sources as migrations } from "./migrations.generated.ts";
 
@@ -8,23 +11,51 @@ const FORMAT = Object.keys(migrations).length;
 /** The oldest format whose code can work on this one, as it must in a rolling deploy or after a rollback. */
 const OLDEST_READER = 1;
 
+const migrationOptions = z.strictObject({ schema: schemaName, from: z.int().min(0).max(FORMAT).default(0) });
+
+/**
+ * The SQL that brings a schema from the format `from` to this code's, for teams that apply their own migrations.
+ * Run it in one transaction. The default is to start from nothing, and the table `scallion_format` says where you are.
+ */
+export function migrationSql(options?: { schema?: string; from?: number }): string {
+  const { schema, from } = parseOptions(migrationOptions, options, "migrationSql()");
+  return from === FORMAT ? "" : scriptFor(schema, from, from === 0);
+}
+
+function scriptFor(schema: string, from: number, createSchema: boolean): string {
+  const name = `"${schema.replaceAll('"', '""')}"`;
+  return [
+    createSchema ? `create schema if not exists ${name};` : "",
+    // The statements that follow in the same transaction get their own search path back.
+    "select set_config('scallion.search_path', current_setting('search_path'), true);",
+    `set local search_path = ${name};`,
+    from === 0 ? "create table scallion_format (format integer primary key, oldest_reader integer not null);" : "",
+    ...Object.values(migrations).slice(from),
+    ...Object.values(functions),
+    `insert into scallion_format values (${FORMAT}, ${OLDEST_READER});`,
+    "select set_config('search_path', current_setting('scallion.search_path'), true);\n",
+  ].join("\n");
+}
+
 /** Brings a schema up to this code's format. Any number of processes may do so at once. */
 export async function migrate(sql: Sql, schema: string): Promise<void> {
-  await checkServer(sql);
   if ((await readFormat(sql, schema)) >= FORMAT) return;
   await sql.begin(async (tx) => {
     await tx`select pg_advisory_xact_lock(hashtextextended(${`scallion migration ${schema}`}, 0))`;
     const format = await readFormat(tx, schema);
     if (format >= FORMAT) return;
-    // `if not exists` would need the right to create schemas even when this one is there.
+    // Even `if not exists` needs the right to create schemas.
     const [exists] = await tx`select 1 from pg_namespace where nspname = ${schema}`;
-    if (!exists) await tx`create schema ${tx.identifier(schema)}`;
-    await tx`set local search_path = ${tx.identifier(schema)}`;
-    if (format === 0)
-      await tx`create table scallion_format (format integer primary key, oldest_reader integer not null)`;
-    await tx.unsafe([...Object.values(migrations).slice(format), ...Object.values(functions)].join("\n"));
-    await tx`insert into scallion_format values (${FORMAT}, ${OLDEST_READER})`;
+    await tx.unsafe(scriptFor(schema, format, !exists));
   });
+}
+
+/** Throws unless the schema is ready for this code. No statement of it fails, so a transaction outlives the throw. */
+export async function checkFormat(sql: Sql | TransactionSql, schema: string): Promise<void> {
+  const format = await readFormat(sql, schema);
+  if (format >= FORMAT) return;
+  const state = format === 0 ? "is not set up" : `is at format ${format}, and this is ${FORMAT}`;
+  throw new StoreError(`The schema "${schema}" ${state}. Call workflows.migrate() first, or apply migrationSql()`);
 }
 
 /** 0 if the schema has no tables of ours yet. Throws if this code cannot read what it has. */
@@ -42,7 +73,7 @@ async function readFormat(sql: Sql | TransactionSql, schema: string): Promise<nu
   return format;
 }
 
-async function checkServer(sql: Sql): Promise<void> {
+export async function checkServer(sql: Sql): Promise<void> {
   const [[version, encoding, isolation] = []] = await sql`
     select current_setting('server_version'), current_setting('server_encoding'), current_setting('transaction_isolation')
   `.values();

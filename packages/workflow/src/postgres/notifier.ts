@@ -2,13 +2,16 @@ import { createHash } from "node:crypto";
 import { Batcher } from "@scallion/runtime";
 import type { Database } from "./database.ts";
 
-/** `work` says that runs may be due, `loss` names workers that lost a claim, and `ended` names runs. */
-export type Topic = "work" | "loss" | "ended";
+/**
+ * `work` says that runs may be due and `dispatch` that there may be nudges or deliveries. `loss` names workers that
+ * lost a claim, and `changed` names runs that have ended or have a new state.
+ */
+export type Topic = "work" | "dispatch" | "loss" | "changed";
 
 /** Postgres takes a payload of under 8,000 bytes. */
 const PAYLOAD_BYTES = 7900;
 
-/** A channel's name has room for only 63 bytes, as many as the schema's may take. */
+/** The same as in `announce`. A channel's name has room for only 63 bytes, as many as the schema's may take. */
 export function channelOf(schema: string, topic: Topic | "probe"): string {
   return `scallion_${topic}_${createHash("sha256").update(schema).digest("hex").slice(0, 16)}`;
 }
@@ -32,7 +35,12 @@ export class Notifier {
         },
       });
     };
-    this.#batchers = { work: batcher("work"), loss: batcher("loss"), ended: batcher("ended") };
+    this.#batchers = {
+      work: batcher("work"),
+      dispatch: batcher("dispatch"),
+      loss: batcher("loss"),
+      changed: batcher("changed"),
+    };
   }
 
   tell(topic: Topic, subjects: readonly string[] = [""]): void {

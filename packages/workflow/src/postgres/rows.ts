@@ -1,9 +1,12 @@
-import type { ClaimedRun, NewRun, Recorded, Slot } from "../store.ts";
+import type { Original, Rule } from "@scallion/runtime";
+import type { ClaimedRun, NewRun, Past } from "../store.ts";
+import { fieldTags } from "../tags.ts";
 
 /** A claimed run as `exchange` gives it. */
 export type RunRow = [
   id: string,
   name: string,
+  keyed: boolean,
   attempt: number,
   suspect: boolean,
   crashes: number,
@@ -11,12 +14,19 @@ export type RunRow = [
   createdAt: number,
   envelope: string,
   body: string,
-  history: Recorded[] | null,
-  waits: Slot[] | null,
+  past: Past | null,
 ];
 
-export function fromRunRow(row: RunRow, token: number): ClaimedRun {
-  const [id, name, attempt, suspect, crashes, parent, createdAt, envelope, body, history, waits] = row;
+/** A duplicate as `add_runs` gives it. */
+export type DuplicateRow = [place: number, id: string, name: string];
+
+const NO_PAST: Past = { history: [], waits: [], state: null, undoing: null };
+
+/** `rule` has the limits of its workflow, and `queueLimited` says whether its queue has any. */
+export function fromRunRow(row: RunRow, token: number, rule: Rule | undefined, queueLimited: boolean): ClaimedRun {
+  const [id, name, keyed, attempt, suspect, crashes, parent, createdAt, envelope, body, past] = row;
+  const { history, waits, state, undoing } = past ?? NO_PAST;
+  const limited = queueLimited || rule?.globalConcurrency !== undefined || (keyed && rule?.perKey !== undefined);
   const indebted = attempt > 1 || crashes > 0;
   return {
     id,
@@ -24,17 +34,23 @@ export function fromRunRow(row: RunRow, token: number): ClaimedRun {
     name,
     attempt,
     suspect,
+    limited,
     envelope,
     body,
     parent: parent ?? undefined,
     createdAt,
     indebted,
-    history: history ?? [],
-    waits: waits ?? [],
+    history,
+    waits,
+    state,
+    undoing,
   };
 }
 
 /** A run as `add_runs` takes it. */
-export function toNewRow({ id, name, envelope, body, options }: NewRun): object {
-  return { id, name, envelope, body, delay: options.delay ?? 0 };
+export function toNewRow({ id, name, envelope, body, metadata, placement, parent, brood, patience }: NewRun): object {
+  const tags = metadata === undefined ? undefined : fieldTags(metadata);
+  return { id, name, envelope, body, tags, parent, brood, patience, ...placement };
 }
+
+export const toOriginal = ([, id, name]: DuplicateRow): Original => ({ id, name });

@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 import {
   Batcher,
   CRASH_RULE,
@@ -6,11 +7,11 @@ import {
   type Heartbeat,
   type Hints,
   LIVENESS,
+  type Loss,
   newId,
-  type Status,
   type WorkSettings,
 } from "@scallion/runtime";
-import type { Checkpoint, Checkpointed, ClaimedRun, RunSource } from "../store.ts";
+import type { Checkpoint, Checkpointed, ClaimedRun, Demand, RunSource } from "../store.ts";
 import type { Database } from "./database.ts";
 import type { Notifier } from "./notifier.ts";
 import { fromRunRow, type RunRow, toNewRow } from "./rows.ts";
@@ -20,10 +21,12 @@ export interface SourceParts {
   readonly database: Database;
   readonly session: Session;
   readonly notifier: Notifier;
-  names(): readonly string[];
+  readonly demand: Demand;
 }
 
-type Summary = Pick<Exchanged<ClaimedRun>, "refused" | "dueIn"> & { readonly woke?: boolean };
+type Turns = Readonly<Record<string, string>>;
+type Summary = Omit<Exchanged<ClaimedRun>, "items"> & { readonly woke?: boolean; readonly turns?: Turns };
+type Beat = Heartbeat & { now: number; recovered: number; tickIn?: number; dispatches: boolean };
 
 const STORED: Checkpointed = { applied: true, entries: [] };
 /** Beats in a row at which the server must miss the dedicated connection before it is replaced. */
@@ -42,6 +45,10 @@ export class PostgresSource implements RunSource {
   });
   #part: (() => Promise<void>) | undefined;
   #unseen = 0;
+  /** For each source of runs, the key whose turn is next. */
+  #turns: Turns = {};
+  /** The server's clock, less `performance.now()`. */
+  #clockOffset = 0;
 
   constructor(parts: SourceParts, { liveness }: WorkSettings) {
     this.label = `the schema "${parts.database.schema}"`;
@@ -54,23 +61,32 @@ export class PostgresSource implements RunSource {
   }
 
   async join(hints: Hints): Promise<void> {
-    const { database, session } = this.#parts;
+    const { database, session, demand } = this.#parts;
     await database.open();
     const loss = (workers?: readonly string[]) => (!workers || workers.includes(this.#worker)) && hints.loss();
-    this.#part = await session.join({ work: hints.work, loss }, this.#byConnection ? this.#worker : undefined);
+    this.#part = await session.join(
+      { work: hints.work, loss, dispatch: demand.onDispatch },
+      this.#byConnection ? this.#worker : undefined,
+    );
   }
 
   async exchange(request: Exchange): Promise<Exchanged<ClaimedRun>> {
-    const { database, notifier, names } = this.#parts;
-    const args = { ...request, worker: this.#worker, names: names() };
-    const [{ refused, woke, dueIn }, ...rows] = await database.try<[Summary, ...RunRow[]]>("exchange", args);
-    const ended = request.settlements.filter(({ to }) => to === "completed" || to === "failed");
+    const { database, notifier, demand } = this.#parts;
+    const { queue, limits } = demand;
+    const rules = demand.rules(performance.now() + this.#clockOffset);
+    const args = { ...request, worker: this.#worker, queue, limits, rules, turns: this.#turns };
+    const [{ woke, turns, ...summary }, ...rows] = await database.try<[Summary, ...RunRow[]]>("exchange", args);
+    this.#turns = turns ?? this.#turns;
+    const { settlements, call } = request;
     notifier.tell(
-      "ended",
-      ended.map(({ id }) => id),
+      "changed",
+      settlements.map(({ id }) => id),
     );
-    if (woke) notifier.tell("work");
-    return { refused, dueIn, items: rows.map((row) => fromRunRow(row, request.call.number)) };
+    // What was settled may have made room under a limit, for more than this worker took.
+    const limiting = summary.tight || request.want === 0;
+    if (woke || (limiting && settlements.length > 0 && rows.length >= request.free)) notifier.tell("work");
+    const queueLimited = limits.globalConcurrency !== undefined;
+    return { ...summary, items: rows.map((row) => fromRunRow(row, call.number, rules[row[1]], queueLimited)) };
   }
 
   checkpoint(checkpoint: Checkpoint): Promise<Checkpointed> {
@@ -78,9 +94,23 @@ export class PostgresSource implements RunSource {
   }
 
   async beat(): Promise<Heartbeat> {
-    const { database, session, notifier, names } = this.#parts;
-    const args = { worker: this.#worker, names: names(), rules: LIVENESS, crash: CRASH_RULE };
-    const [beat] = await database.try<[Heartbeat & { recovered: number }]>("beat", args);
+    const { database, session, notifier, demand } = this.#parts;
+    const about = {
+      queue: demand.queue,
+      names: demand.names(),
+      triggers: demand.triggers(),
+      host: hostname(),
+      pid: process.pid,
+    };
+    const [beat] = await database.try<[Beat]>("beat", {
+      worker: this.#worker,
+      ...about,
+      rules: LIVENESS,
+      crash: CRASH_RULE,
+    });
+    this.#clockOffset = beat.now - performance.now();
+    demand.onBeat(beat.tickIn);
+    if (beat.dispatches) demand.onDispatch();
     if (beat.recovered > 0) notifier.tell("work");
     this.#unseen = beat.verified || !this.#byConnection ? 0 : this.#unseen + 1;
     if (this.#unseen >= (session.connected ? UNSEEN_BEATS.direct : UNSEEN_BEATS.pooled)) {
@@ -91,8 +121,8 @@ export class PostgresSource implements RunSource {
   }
 
   async cancelled(ids: readonly string[]): Promise<readonly string[]> {
-    const rows = await this.#parts.database.try<Array<{ status: Status | null }>>("read_runs", { ids, values: false });
-    return ids.filter((_, index) => rows[index]?.status === "cancelled");
+    const losses = await this.#parts.database.try<Loss[]>("read_losses", { ids });
+    return ids.filter((_, index) => losses[index] === "cancelled");
   }
 
   async leave(): Promise<void> {
@@ -107,25 +137,33 @@ export class PostgresSource implements RunSource {
 
   async #write(batch: readonly Checkpoint[]): Promise<Checkpointed[]> {
     const { database, notifier } = this.#parts;
-    const waits = batch.flatMap((checkpoint) => checkpoint.waits ?? []);
-    const writes = batch.map((checkpoint) =>
-      checkpoint.waits
-        ? {
-            ...checkpoint,
-            waits: checkpoint.waits.map((wait) => ({ ...wait, child: wait.child && toNewRow(wait.child) })),
-          }
-        : checkpoint,
-    );
-    const args = { worker: this.#worker, writes, awaitsEvents: waits.some((wait) => wait.tags) };
+    const branches = batch.flatMap((checkpoint) => checkpoint.waits?.flatMap((wait) => wait.branches) ?? []);
+    const args = {
+      worker: this.#worker,
+      writes: batch.map(toWrite),
+      awaitsEvents: branches.some(({ tags, signal }) => tags ?? signal),
+    };
     const replies = batch.map(() => STORED);
     for (const row of await database.try<Array<Checkpointed & { place: number }>>("checkpoint_runs", args))
       replies[row.place] = row;
-    if (waits.some((wait) => wait.child)) notifier.tell("work");
+    if (branches.some(({ child }) => child)) notifier.tell("work");
+    notifier.tell(
+      "changed",
+      batch.flatMap(({ id, state }) => (state ? id : [])),
+    );
     return replies;
   }
 }
 
-function sizeOf({ entries, waits = [] }: Checkpoint): number {
-  const stored = entries.reduce((bytes, entry) => bytes + entry.value.length, 0);
-  return waits.reduce((bytes, wait) => bytes + (wait.child?.body.length ?? 0), stored);
+function toWrite(checkpoint: Checkpoint): object {
+  const waits = checkpoint.waits?.map((wait) => ({
+    ...wait,
+    branches: wait.branches.map((branch) => ({ ...branch, child: branch.child && toNewRow(branch.child) })),
+  }));
+  return waits ? { ...checkpoint, waits } : checkpoint;
+}
+
+function sizeOf({ entries, waits = [], state }: Checkpoint): number {
+  const stored = entries.reduce((bytes, entry) => bytes + entry.value.length, state?.value.length ?? 0);
+  return waits.reduce((bytes, wait) => bytes + (wait.branches[0]?.child?.body.length ?? 0), stored);
 }

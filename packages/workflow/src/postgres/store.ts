@@ -1,95 +1,161 @@
-import type { Logger } from "@scallion/kernel";
+import { type Logger, UsageError } from "@scallion/kernel";
 import {
   type DeadRecord,
+  LIVENESS,
   type Shelf,
   type Standing,
   type Stats,
   type Status,
+  type WorkerInfo,
   type WorkSettings,
   within,
 } from "@scallion/runtime";
-import type { NewEvent, NewRun, RunSource, WorkflowStore } from "../store.ts";
+import type { Transaction } from "../options.ts";
+import type {
+  Delivered,
+  Delivery,
+  Demand,
+  ReplayVerdict,
+  RunQuery,
+  RunSource,
+  StoredRun,
+  StoredSteps,
+  TriggerName,
+  WorkflowStore,
+  Writes,
+} from "../store.ts";
 import type { Database } from "./database.ts";
 import { Notifier } from "./notifier.ts";
 import { toNewRow } from "./rows.ts";
 import { Session } from "./session.ts";
 import { PostgresSource } from "./source.ts";
-
-interface Cancelled {
-  verdict: "cancelled" | "ended" | "missing";
-  ids?: string[];
-  workers?: string[] | null;
-}
+import { type Cancelled, PostgresWrites } from "./writes.ts";
 
 type DeadRow = Omit<DeadRecord, "open"> & { envelope: string; cursor: number };
-type RunState = { status: Status | null; value: string };
+type RunState = Omit<Standing, "status"> & { status?: Status };
 
 /** What the last notifications get to leave before the connections close. */
 const NOTIFY_TIME = 250;
 
-export class PostgresStore implements WorkflowStore {
+export class PostgresStore extends PostgresWrites implements WorkflowStore {
   readonly #database: Database;
   readonly #session: Session;
   readonly #notifier: Notifier;
 
   readonly shelf: Shelf = {
     read: (ids) => this.#readDead(ids),
-    replay: (ids) =>
-      this.#database.write<number>("clear_dead", { ids, replay: true }).finally(() => this.#notifier.tell("work")),
+    replay: (ids, body) =>
+      this.#database
+        .write<number>("clear_dead", { ids, body, replay: true })
+        .finally(() => this.#notifier.tell("work")),
     delete: (ids) => this.#database.write("clear_dead", { ids, replay: false }),
   };
 
   constructor(database: Database, logger: Logger) {
+    const notifier = new Notifier(database);
+    super(database, notifier);
     this.#database = database;
     this.#session = new Session(database, logger);
-    this.#notifier = new Notifier(database);
+    this.#notifier = notifier;
   }
 
   migrate(): Promise<void> {
-    return this.#database.open();
+    return this.#database.migrate();
   }
 
-  async add(runs: readonly NewRun[]): Promise<ReadonlyMap<number, string>> {
-    const taken = await this.#database.write<Array<[number, string]>>("start_runs", { runs: runs.map(toNewRow) });
-    this.#notifier.tell("work");
-    return new Map(taken);
+  within(tx: Transaction): Writes {
+    return new PostgresWrites(this.#database.within(tx));
   }
 
-  async emit(events: readonly NewEvent[]): Promise<void> {
-    if (await this.#database.write<boolean>("emit_events", { events })) this.#notifier.tell("work");
-  }
-
-  source(names: () => readonly string[], settings: WorkSettings): RunSource {
+  source(demand: Demand, settings: WorkSettings): RunSource {
     return new PostgresSource(
-      { database: this.#database, session: this.#session, notifier: this.#notifier, names },
+      { database: this.#database, session: this.#session, notifier: this.#notifier, demand },
       settings,
     );
   }
 
-  listen(onEnded: (ids?: readonly string[]) => void): void {
-    void this.#session.join({ ended: onEnded });
+  listen(onChange: (ids?: readonly string[]) => void): void {
+    void this.#session.join({ changed: onChange });
   }
 
   async watch(ids: readonly string[]): Promise<readonly Standing[]> {
     const rows = await this.#database.read<RunState[]>("read_runs", { ids, values: true });
-    return rows.map(({ status, value }) => {
-      if (status === "completed" || status === "failed" || status === "cancelled") return { status, value };
-      return { status: status ? "open" : "missing" };
+    return rows.map(({ status, ...rest }) => {
+      const ended = status === "completed" || status === "failed" || status === "cancelled" || status === "expired";
+      return { ...rest, status: ended ? status : status ? "open" : "missing" };
     });
   }
 
   async status(id: string): Promise<Status | undefined> {
     const [{ status }] = await this.#database.read<[RunState]>("read_runs", { ids: [id], values: false });
-    return status ?? undefined;
+    return status;
   }
 
-  async cancel(id: string): Promise<boolean | undefined> {
-    const { verdict, ids = [], workers } = await this.#database.write<Cancelled>("cancel_run", { id });
-    this.#notifier.tell("loss", workers ?? []);
-    this.#notifier.tell("ended", ids);
-    // Its parent may be due now.
-    if (verdict === "cancelled") this.#notifier.tell("work");
-    return verdict === "missing" ? undefined : verdict === "cancelled";
+  async info(id: string): Promise<StoredRun | undefined> {
+    return (await this.#database.read<StoredRun[]>("describe_runs", { ids: [id] }))[0];
+  }
+
+  list(query: RunQuery): Promise<readonly StoredRun[]> {
+    return this.#database.read<StoredRun[]>("list_runs", query);
+  }
+
+  async steps(id: string): Promise<StoredSteps | undefined> {
+    return (await this.#database.read<StoredSteps[]>("read_steps", { id }))[0];
+  }
+
+  async delete(id: string): Promise<boolean> {
+    const reply = await this.#database.write<Cancelled & { verdict: "deleted" | "missing" | "undoable" }>(
+      "delete_run",
+      { id },
+    );
+    if (reply.verdict === "undoable")
+      throw new UsageError(`The run "${id}" has steps to undo. Cancel it, and delete it once it has ended`);
+    this.announce(reply);
+    return reply.verdict === "deleted";
+  }
+
+  replay(id: string, from: string | undefined, body: string | undefined): Promise<ReplayVerdict> {
+    return this.#database
+      .write<ReplayVerdict>("replay_run", { id, from, body })
+      .finally(() => this.#notifier.tell("work"));
+  }
+
+  async takeNudges(): Promise<boolean> {
+    const [reply] = await this.#database.read<[Cancelled & { done: number }]>("take_nudges", {});
+    this.announce(reply);
+    if (reply.done > 0) this.#notifier.tell("work");
+    return reply.done > 0;
+  }
+
+  deliveries(triggers: readonly TriggerName[]): Promise<readonly Delivery[]> {
+    return this.#database.read<Delivery[]>("read_deliveries", { triggers });
+  }
+
+  async deliver(answers: readonly Delivered[]): Promise<void> {
+    const deliveries = answers.map((answer) => ({ ...answer, run: answer.run && toNewRow(answer.run) }));
+    const [started] = await this.#database.read<[boolean]>("deliver", { deliveries });
+    if (started) this.#notifier.tell("work");
+  }
+
+  removeTriggers(workflow: string): Promise<boolean> {
+    return this.#database.write("remove_triggers", { workflow });
+  }
+
+  async *sweep({ retention, deadLetterRetention }: Parameters<WorkflowStore["sweep"]>[0]): AsyncIterable<void> {
+    const ask = async <Reply>(name: string, args: object) => (await this.#database.read<[Reply]>(name, args))[0];
+    while (deadLetterRetention && (await ask("sweep_runs", { retention: deadLetterRetention, dead: true }))) yield;
+    if (!retention) return;
+    while (await ask("sweep_runs", { retention, dead: false })) yield;
+    const horizon = await ask<number | null>("event_horizon", { retention });
+    for (let after: number | null = 0; horizon !== null && after !== null; yield)
+      after = await ask("sweep_events", { horizon, after });
+  }
+
+  async workers(): Promise<WorkerInfo[]> {
+    const rows = await this.#database.read<Array<Omit<WorkerInfo, "seenAt"> & { seenAt: number }>>("read_workers", {
+      rules: LIVENESS,
+    });
+    return rows.map((row) => ({ ...row, seenAt: new Date(row.seenAt) }));
   }
 
   async stats(): Promise<Partial<Stats>> {

@@ -1,14 +1,25 @@
-import { type Ctx, ReleasedError, ScallionError } from "@scallion/kernel";
-import { around, isThenable, type MaybePromise } from "@scallion/kernel/engine";
-import { type Charge, Execution, type Route, type Settlement } from "@scallion/runtime";
+import { CancelledError, type Ctx, PermanentError, ReleasedError, ScallionError } from "@scallion/kernel";
+import { around, type Ending, isThenable, type MaybePromise } from "@scallion/kernel/engine";
+import { ABORT_GRACE, type Charge, Execution, type Loss, type Route, type Settlement } from "@scallion/runtime";
+import type { Workflow } from "../contract.ts";
 import type { ClaimedRun, RunSettlement, RunSource, Slot } from "../store.ts";
-import type { Operations } from "./context.ts";
 import { Journal } from "./journal.ts";
-import { RunOperations, type Toolkit } from "./operations.ts";
+import { addOperations } from "./operations.ts";
+import { never, Pass, type PassHost, type Toolkit } from "./pass.ts";
+import { Unwinder } from "./undo.ts";
+
+/** What the runs that one lane claims share. */
+export interface Post {
+  readonly source: RunSource;
+  readonly toolkit: Toolkit;
+  /** The worker is shutting down. */
+  stopping: boolean;
+}
 
 /** One for all runs: it carries nothing of any, and a stack trace is costly. */
 const SUSPENDED = new ScallionError("The run is suspended until one of its waits is answered");
 const INPUT: Slot = { name: "", kind: "input", attempt: 1 };
+const EDITED_INPUT: Slot = { ...INPUT, attempt: 2 };
 /** How long a run whose code does not fit its history waits for a deploy before it is tried again. */
 const PARK_TIME = 60_000;
 const DEEPEST_CAUSE = 8;
@@ -16,43 +27,42 @@ const DEEPEST_CAUSE = 8;
 /** One attempt at a run, or one resume: the handler replays its history, then goes on until it ends or suspends. */
 export class RunExecution extends Execution<ClaimedRun> {
   readonly #journal: Journal;
-  readonly #operations: RunOperations;
+  readonly #pass: Pass;
   readonly #resumed: boolean;
   #leaveHandler: ((result: unknown) => void) | undefined;
+  /** After a cancel, resolves once the steps in flight are stored. */
+  #windingDown: Promise<void> | undefined;
+  /** Set once the undos are all done: how the run ends. */
+  #undone: Ending | undefined;
   #parked = false;
 
-  constructor(run: ClaimedRun, route: Route, source: RunSource, toolkit: Toolkit) {
+  constructor(run: ClaimedRun, route: Route, workflow: Workflow, post: Post) {
     super(run, route);
     const { ctx, hooks } = this.chain;
     this.#resumed = run.history.length + run.waits.length > 0;
     this.#journal = new Journal(run, {
-      write: (checkpoint) => source.checkpoint(checkpoint),
-      suspend: () => this.interrupt("suspended", SUSPENDED),
-      lose: (loss) => this.abort(loss),
+      write: (checkpoint) => post.source.checkpoint(checkpoint),
+      rest: (waiting) => (waiting ? this.interrupt("suspended", SUSPENDED) : this.#pass.unwinder?.rest()),
+      cancel: () => super.abort("cancelled"),
+      lose: (loss) => {
+        this.#journal.halt();
+        this.abort(loss);
+      },
       warn: (err) => ctx.logger.warn({ err }, "A checkpoint failed, and is being resent"),
     });
-    const operations = new RunOperations(
-      run,
-      this.#journal,
-      {
-        ctx,
-        aroundStep: (step, core) => (hooks.aroundStep.length > 0 ? around(hooks.aroundStep, step, core) : core()),
-        stepFailed: (name, error, delay) => {
-          this.logFailure(`The step "${name}"`, error, delay);
-          this.report(error, delay, name);
-        },
-        park: (reason) => this.#park(reason),
+    const host: PassHost = {
+      ctx,
+      workflow,
+      aroundStep: (step, core) => (hooks.aroundStep.length > 0 ? around(hooks.aroundStep, step, core) : core()),
+      stepFailed: ({ name, kind }, error, delay) => {
+        this.logFailure(`The ${kind} "${name}"`, error, delay);
+        this.report(error, delay, name);
       },
-      toolkit,
-    );
-    this.#operations = operations;
-    Object.assign(ctx, { resumed: this.#resumed, createdAt: new Date(run.createdAt) }, {
-      step: (name, fn, options) => awaitedLater(operations.step(name, fn, options)),
-      sleep: (name, duration) => awaitedLater(operations.sleep(name, duration)),
-      waitForEvent: (name, event, options) => awaitedLater(operations.waitForEvent(name, event, options)),
-      invokeAndWait: (name, workflow, input, options) =>
-        awaitedLater(operations.invokeAndWait(name, workflow, input, options)),
-    } satisfies Operations);
+      park: (reason) => this.#park(reason),
+    };
+    this.#pass = new Pass(run, this.#journal, host, post.toolkit);
+    if (run.undoing) this.#pass.unwinder = new Unwinder(this.#pass);
+    addOperations(ctx, this.#pass, this.#resumed, () => (post.stopping ? this.#stepAside() : Promise.resolve()));
   }
 
   /** A run parses once. If the schema changed the input, by a default or a transform, every resume gets that. */
@@ -61,7 +71,7 @@ export class RunExecution extends Execution<ClaimedRun> {
     const subject = `the parsed input of "${this.name}"`;
     const kept = this.#journal.find(INPUT);
     if (kept) return serializer.decode(kept.value, subject);
-    if (this.#resumed || !this.route.input) return input;
+    if (!this.route.input || (this.#resumed && !this.#journal.has(EDITED_INPUT))) return input;
     const keep = (parsed: unknown) => {
       const value = serializer.encode(parsed, subject);
       if (value !== this.item.body) this.#journal.setPreface({ ...INPUT, status: "completed", value });
@@ -73,9 +83,13 @@ export class RunExecution extends Execution<ClaimedRun> {
 
   /** After an abort, this settles once the steps in flight have stopped, so they keep the slot. */
   override handle(input: unknown, ctx: Ctx): Promise<unknown> {
+    const { unwinder, steps } = this.#pass;
     const run = async () => {
       try {
-        return await super.handle(input, ctx);
+        return await (unwinder ? this.#unwind(unwinder, () => super.handle(input, ctx)) : super.handle(input, ctx));
+      } catch (error) {
+        if (this.#isFinal(error)) void steps.abort(error);
+        throw error;
       } finally {
         await this.#journal.close();
       }
@@ -86,30 +100,78 @@ export class RunExecution extends Execution<ClaimedRun> {
     });
   }
 
-  onAbort(reason: unknown): void {
-    this.#journal.halt();
-    void this.#operations.abort(reason).then(this.#leaveHandler);
+  /** A shutdown does not wait for a cancelled run's steps. One with an undo is then in doubt, as after a crash. */
+  override abort(loss: Loss): void {
+    if (loss === "released") this.#journal.halt();
+    super.abort(loss);
+  }
+
+  override onAbort(reason: unknown): void {
+    const stopped = this.#pass.steps.abort(reason);
+    if (reason instanceof CancelledError) this.#windingDown = this.#journal.close(ABORT_GRACE);
+    else this.#journal.halt();
+    void (this.#windingDown ?? stopped).then(this.#leaveHandler);
+  }
+
+  protected override conclude(ending: Ending): void {
+    const conclude = () => super.conclude(this.#undone ?? ending);
+    if (this.#windingDown) void this.#windingDown.then(conclude);
+    else conclude();
+  }
+
+  protected override finish(result: unknown): MaybePromise<string> {
+    if (this.item.undoing) throw new PermanentError("A middleware returned before the run's undos were done");
+    return super.finish(result);
   }
 
   protected override charge(error: unknown): Charge {
     // A stored error would be thrown again at every retry.
-    const from = this.#operations.memoised.get(error);
+    const from = this.#pass.memoised.get(error);
     return {
       attempt: this.#journal.progressed ? 1 : this.attempt,
-      final: from !== undefined,
-      reported: from?.kind === "step",
+      final: from !== undefined || this.#undone !== undefined,
+      reported: from?.kind === "step" || from?.kind === "undo" || this.#undone !== undefined,
     };
+  }
+
+  protected override logFailure(what: string, error: unknown, delay: number | undefined): void {
+    if (!this.#undone) super.logFailure(what, error, delay);
   }
 
   protected override describe(settlement: Settlement, error: unknown): RunSettlement {
     this.#journal.halt();
     const culprit = settlement.to === "failed" ? this.#culpritOf(error) : undefined;
-    return Object.assign(settlement, { parent: this.item.parent, culprit }, this.#parked && { delay: PARK_TIME });
+    const more = { parent: this.item.parent, began: true, culprit, undone: this.#undone && true } as const;
+    return Object.assign(settlement, more, this.#parked && { delay: PARK_TIME });
+  }
+
+  /** Ends the pass as the run itself will end, so that middleware sees that outcome. */
+  async #unwind(unwinder: Unwinder, replayHandler: () => unknown): Promise<never> {
+    const { ending, value } = this.item.undoing as NonNullable<ClaimedRun["undoing"]>;
+    await unwinder.run(replayHandler);
+    const error =
+      ending === "cancelled"
+        ? new CancelledError("The work was cancelled")
+        : this.route.environment.serializer.decodeError(value ?? "");
+    this.#undone = { outcome: ending, value: error };
+    if (ending === "cancelled") this.interrupt(ending, error);
+    throw error;
+  }
+
+  #isFinal(error: unknown): boolean {
+    const { final, attempt } = this.charge(error);
+    return final || error instanceof PermanentError || attempt >= this.route.policy.attempts;
+  }
+
+  async #stepAside(): Promise<never> {
+    await this.#journal.close();
+    this.abort("released");
+    return never();
   }
 
   #culpritOf(error: unknown): string | undefined {
     for (let depth = 0, cause = error; depth < DEEPEST_CAUSE && cause instanceof Error; depth++, cause = cause.cause) {
-      const from = this.#operations.memoised.get(cause);
+      const from = this.#pass.memoised.get(cause);
       if (from) return from.name;
     }
     return undefined;
@@ -122,8 +184,14 @@ export class RunExecution extends Execution<ClaimedRun> {
   }
 }
 
-/** A handler may begin several operations and await them in turn. One that fails early must not end the process. */
-function awaitedLater(operation: Promise<unknown>): Promise<never> {
-  operation.catch(() => {});
-  return operation as Promise<never>;
+/** A run's part in a batch, which has no steps. */
+export class BatchedRun extends Execution<ClaimedRun> {
+  override decode(): unknown {
+    if (this.item.undoing) throw new PermanentError("The run has steps to undo, which a batch handler cannot do");
+    return super.decode();
+  }
+
+  protected override describe(settlement: Settlement): RunSettlement {
+    return Object.assign(settlement, { parent: this.item.parent, began: true } as const);
+  }
 }

@@ -1,21 +1,24 @@
 import { ReleasedError } from "@scallion/kernel";
-import { Conditions, coalesced, type Loss, pauseAfter } from "@scallion/runtime";
-import type { Checkpoint, Checkpointed, ClaimedRun, Entry, Recorded, Slot, Wait } from "../store.ts";
+import { Conditions, coalesced, type Loss, pauseAfter, within } from "@scallion/runtime";
+import type { Checkpoint, Checkpointed, ClaimedRun, Entry, Recorded, Slot, State, Wait } from "../store.ts";
 import { keyOf, Playhead } from "./playhead.ts";
 
 export interface JournalHost {
   write(checkpoint: Checkpoint): Promise<Checkpointed>;
-  /** A wait is pending, no step is in flight, and everything is stored. */
-  suspend(): void;
+  /** The handler can go no further, no step is in flight and everything is stored. Says whether it awaits a wait. */
+  rest(waiting: boolean): void;
+  /** The run has been cancelled. */
+  cancel(): void;
   /** The fence refused a write. */
   lose(loss: Loss): void;
   warn(error: unknown): void;
 }
 
-/** An entry, a wait, or both, to be stored together. */
+/** What is to be stored together. */
 interface Change {
   readonly entry?: Entry | undefined;
   readonly wait?: Wait | undefined;
+  readonly state?: State;
   readonly stored?: { resolve(): void; reject(error: Error): void };
 }
 
@@ -24,6 +27,9 @@ const POLL_EVERY = 250;
 const LONGEST_POLL = 60_000;
 const MOST_CHANGES = 1000;
 const MOST_BYTES = 4 * 1024 * 1024;
+
+const isProgress = ({ entry, wait }: Change) =>
+  wait !== undefined || (entry !== undefined && entry.kind !== "intent" && entry.kind !== "input");
 
 /** One attempt's view of a run's history. It has one write in flight at a time, so it knows each entry's position. */
 export class Journal {
@@ -40,6 +46,10 @@ export class Journal {
   #preface: Entry | undefined;
   #position = 0;
   #activities = 0;
+  /** Those of the activities that must be waited for, however long they take. */
+  #vital = 0;
+  /** State from before this version was published by an earlier pass. */
+  #freshFrom: number;
   #writing = false;
   #state: "open" | "closing" | "halted" = "open";
   #pollTimer: ReturnType<typeof setTimeout> | undefined;
@@ -48,6 +58,7 @@ export class Journal {
   constructor(run: ClaimedRun, host: JournalHost) {
     this.#run = run;
     this.#host = host;
+    this.#freshFrom = run.state ? run.state.version + 1 : 0;
     for (const wait of run.waits) this.#waits.set(keyOf(wait), wait);
     for (const entry of run.history) this.#learn(entry);
   }
@@ -59,6 +70,16 @@ export class Journal {
 
   get halted(): boolean {
     return this.#state === "halted";
+  }
+
+  /** How many waits are pending. */
+  get waiting(): number {
+    return this.#waits.size;
+  }
+
+  /** Has the host told once the handler can go no further. */
+  nudge(): void {
+    this.#playhead.nudge();
   }
 
   find(slot: Slot): Recorded | undefined {
@@ -88,9 +109,15 @@ export class Journal {
     if (!this.has(wait)) this.#change({ wait });
   }
 
-  /** Begins a wait, and resolves once the store has it. */
-  beginAndStore(wait: Wait): Promise<void> {
-    return new Promise((resolve, reject) => this.#change({ wait, stored: { resolve, reject } }));
+  /** Appends an entry or begins a wait, and resolves once the store has it. */
+  store(change: Pick<Change, "entry" | "wait">): Promise<void> {
+    return new Promise((resolve, reject) => this.#change({ ...change, stored: { resolve, reject } }));
+  }
+
+  /** `live` says that this is no replay, as in a step. */
+  setState(value: string, live: boolean): void {
+    const version = this.#playhead.progress;
+    if (live || version >= this.#freshFrom) this.#change({ state: { version, value } });
   }
 
   /** Keeps the run from suspending or ending until `activity` has. */
@@ -99,21 +126,33 @@ export class Journal {
     return activity.finally(() => this.leave());
   }
 
-  enter(): void {
+  enter(vital = false): void {
+    if (vital) this.#vital++;
     this.#activities++;
     this.#watchWaits();
   }
 
-  leave(): void {
+  leave(vital = false): void {
+    if (vital) this.#vital--;
     this.#activities--;
     if (!this.#writing) this.#settle();
   }
 
-  /** The handler has ended. Resolves once the steps still in flight have too, and are stored. */
-  close(): Promise<void> {
+  /**
+   * The handler is told no more. Resolves once the steps in flight have ended and are stored. After `grace`
+   * milliseconds, only the vital ones are waited for.
+   */
+  close(grace?: number): Promise<void> {
     if (this.open) this.#state = "closing";
     this.#playhead.stop();
-    return this.#conditions.until(() => this.halted || this.#isQuiet());
+    const quiet = this.#conditions.until(() => this.halted || this.#isQuiet());
+    if (grace === undefined) return quiet;
+    return within(
+      grace,
+      quiet,
+      () => this.#conditions.until(() => this.halted || (this.#vital === 0 && this.#isStored())),
+      { unref: true },
+    ).then(() => {});
   }
 
   /** The attempt is over. Nothing more is stored, and the handler is told nothing more. */
@@ -131,7 +170,11 @@ export class Journal {
   }
 
   #isQuiet(): boolean {
-    return this.#activities === 0 && !this.#writing && this.#changes.length === 0;
+    return this.#activities === 0 && this.#isStored();
+  }
+
+  #isStored(): boolean {
+    return !this.#writing && this.#changes.length === 0;
   }
 
   #settle(): void {
@@ -140,7 +183,7 @@ export class Journal {
   }
 
   #rest(): void {
-    if (this.#isQuiet() && this.#isWaiting()) this.#host.suspend();
+    if (this.#isQuiet()) this.#host.rest(this.#isWaiting());
   }
 
   /** A wait that an older version of the code began, and that this one never asks for, does not count. */
@@ -190,14 +233,21 @@ export class Journal {
 
   #checkpointOf(batch: readonly Change[]): Checkpoint {
     const entries: Entry[] = [];
-    for (const { entry } of batch) if (entry) entries.push(entry);
+    let [undoable, state]: [true | undefined, State | undefined] = [undefined, undefined];
+    for (const change of batch) {
+      if (change.entry) entries.push(change.entry);
+      if (change.entry?.kind === "intent") undoable = true;
+      state = change.state ?? state;
+    }
     return {
       id: this.#run.id,
       token: this.#run.token,
       position: this.#position,
       entries,
       waits: this.#waits.size > 0 ? batch.flatMap((change) => change.wait ?? []) : undefined,
-      resets: (batch.length > 0 && this.#run.indebted && !this.progressed) || undefined,
+      resets: (this.#run.indebted && !this.progressed && batch.some(isProgress)) || undefined,
+      undoable,
+      state,
     };
   }
 
@@ -207,7 +257,9 @@ export class Journal {
       return;
     }
 
-    this.progressed ||= batch.length > 0;
+    // First, so that no step starts on an intent that came back with this news.
+    if (reply.cancelled) this.#host.cancel();
+    this.progressed ||= batch.some(isProgress);
     if (reply.applied) {
       this.#changes.splice(0, batch.length);
       for (const { entry, stored } of batch) {
@@ -224,7 +276,7 @@ export class Journal {
     let [taken, bytes] = [0, 0];
     while (taken < Math.min(MOST_CHANGES, this.#changes.length) && bytes < MOST_BYTES) {
       const { entry, wait } = this.#changes[taken++] as Change;
-      bytes += entry?.value.length ?? wait?.child?.body.length ?? 0;
+      bytes += entry?.value.length ?? wait?.branches[0]?.child?.body.length ?? 0;
     }
     return this.#changes.slice(0, taken);
   }
@@ -233,7 +285,7 @@ export class Journal {
   #remainderOf(change: Change): Change[] {
     const entry = change.entry && !this.find(change.entry) ? change.entry : undefined;
     const wait = change.wait && !this.find(change.wait) ? change.wait : undefined;
-    if (entry || wait) return [{ ...change, entry, wait }];
+    if (entry || wait || change.state) return [{ ...change, entry, wait }];
     change.stored?.resolve();
     return [];
   }
@@ -243,7 +295,7 @@ export class Journal {
     if (this.#waits.size === 0 || this.#activities === 0 || !this.open || this.#writing) return;
     let delay = Math.min(LONGEST_POLL, this.#nextDeadline - performance.now());
     for (const { kind } of this.#waits.values()) {
-      if (kind !== "event" && kind !== "child") continue;
+      if (kind === "sleep" || kind.endsWith("backoff")) continue;
       delay = Math.min(delay, POLL_EVERY);
       break;
     }

@@ -8,6 +8,8 @@ export const keyOf = ({ kind, attempt, name }: Slot): string => `${kind} ${attem
  * next. Live and replayed outcomes take this same path, so `Promise.race` has the same winner every time.
  */
 export class Playhead {
+  /** How far into the history the handler has been told. */
+  progress = 0;
   readonly #recorded = new Map<string, Recorded>();
   readonly #awaited = new Map<string, (entry: Recorded) => void>();
   /** Entries that are both recorded and awaited, the latest first. */
@@ -68,6 +70,7 @@ export class Playhead {
       return;
     }
     const key = keyOf(entry);
+    this.progress = Math.max(this.progress, entry.position + 1);
     this.#awaited.get(key)?.(entry);
     this.#awaited.delete(key);
     this.nudge();

@@ -1,30 +1,26 @@
-import { createHash } from "node:crypto";
 import { TimeoutError } from "@scallion/kernel";
-import { within } from "@scallion/runtime";
-import type { ClaimedRun } from "../store.ts";
+import { Conditions, within } from "@scallion/runtime";
+import type { Slot } from "../store.ts";
 import type { Step } from "./context.ts";
 
 /** One attempt at a step. Its key and its signal are made on first read, since most steps read neither. */
 export class StepAttempt implements Step {
   readonly name: string;
   readonly attempt: number;
-  readonly #run: ClaimedRun;
+  readonly #slot: Slot;
+  readonly #keys: { keyOf(slot: Slot): string };
   #controller: AbortController | undefined;
   #abort: { readonly reason: unknown } | undefined;
 
-  constructor(run: ClaimedRun, name: string, attempt: number) {
-    this.name = name;
-    this.attempt = attempt;
-    this.#run = run;
+  constructor(slot: Slot, keys: { keyOf(slot: Slot): string }) {
+    this.name = slot.name;
+    this.attempt = slot.attempt;
+    this.#slot = slot;
+    this.#keys = keys;
   }
 
-  /** A hash, because APIs limit the length. The time tells this run from a deleted one that had its id. */
   get idempotencyKey(): string {
-    const { id, createdAt } = this.#run;
-    return createHash("sha256")
-      .update(JSON.stringify([id, createdAt, this.name]))
-      .digest("hex")
-      .slice(0, 32);
+    return this.#keys.keyOf(this.#slot);
   }
 
   get signal(): AbortSignal {
@@ -46,5 +42,30 @@ export class StepAttempt implements Step {
       this.abort(error);
       throw error;
     });
+  }
+}
+
+/** The steps of one pass whose code is running, even past their timeout. */
+export class StepsInFlight {
+  /** Set once the run is ending. No step starts after that. */
+  aborted: { readonly reason: unknown } | undefined;
+  readonly #running = new Set<StepAttempt>();
+  readonly #conditions = new Conditions();
+
+  add(step: StepAttempt): void {
+    if (this.aborted) throw this.aborted.reason;
+    this.#running.add(step);
+  }
+
+  delete(step: StepAttempt): void {
+    this.#running.delete(step);
+    this.#conditions.check();
+  }
+
+  /** Signals them, and resolves once their code has stopped. */
+  abort(reason: unknown): Promise<void> {
+    this.aborted ??= { reason };
+    for (const step of this.#running) step.abort(reason);
+    return this.#conditions.until(() => this.#running.size === 0);
   }
 }

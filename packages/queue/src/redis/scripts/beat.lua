@@ -1,20 +1,23 @@
 -- A worker's heartbeat, and the queue's chores.
--- args: those of `heartbeat`, with about.names; crash = { limit, error }; retention in milliseconds
+-- args: those of `heartbeat`, with about.names; crash = { limit, error }; retention = { ended, dead } in milliseconds
 
--- Removes the jobs that ended longer ago than the retention, and says whether more are left.
+-- Twice what an aborted handler is given. Only a job that its worker never heard of lasts this long.
+local LONGEST_DRAINING = 10000
+
+-- Removes some of the jobs that ended longer ago than the retention, and says whether that was all.
 local function sweep()
-  local removed = 0
-  while removed < 2000 do
-    local oldest = redis.call('LINDEX', expiry, 0)
-    local entry = oldest and cjson.decode(oldest)
-    if not entry or entry.at + args.retention > now then return false end
-    redis.call('LPOP', expiry)
-    call_with('HDEL', jobs, entry.ids)
-    call_with('HDEL', ended, entry.ids)
-    redis.call('HINCRBY', counts, entry.status, -#entry.ids)
-    removed = removed + #entry.ids
+  local all = true
+  for _, status in ipairs({ 'completed', 'cancelled', 'expired' }) do
+    local ids = redis.call('ZRANGE', index_of(status), '-inf', now - args.retention.ended, 'BYSCORE', 'LIMIT', 0, MOST_AT_ONCE)
+    if #ids > 0 then erase(status, ids) end
+    all = all and #ids < MOST_AT_ONCE
   end
-  return true
+  local oldest = args.retention.dead and redis.call('ZRANGE', dead, 0, MOST_AT_ONCE - 1) or {}
+  for _, id in ipairs(oldest) do
+    if select(2, read_ending(redis.call('HGET', ended, id))) > now - args.retention.dead then return all end
+    erase('failed', { id })
+  end
+  return all and #oldest < MOST_AT_ONCE
 end
 
 local function unhandled(living)
@@ -22,14 +25,21 @@ local function unhandled(living)
   for _, record in ipairs(living) do
     for _, name in ipairs(record.about.names) do handled[name] = true end
   end
-  for _, name in ipairs(redis.call('SUNION', parked, suspects)) do
-    if not handled[name] then names[#names + 1] = name end
+  for _, name in ipairs(redis.call('SMEMBERS', lined)) do
+    if not redis.call('ZRANGE', lines, '[' .. name .. '\0', '(' .. name .. '\1', 'BYLEX', 'LIMIT', 0, 1)[1] then
+      redis.call('SREM', lined, name)
+    elseif not handled[name] then
+      names[#names + 1] = name
+    end
   end
   return names
 end
 
 local beat, living = heartbeat(function(worker) return evict(worker, args.crash) end)
-beat.unfinished = sweep() or beat.unfinished
+local swept, expired = sweep(), expire_due()
+end_draining_since(args.worker, now - LONGEST_DRAINING)
+beat.unfinished = beat.unfinished or not swept or not expired
 beat.held = list_claims(args.worker, {})
 beat.unhandled = unhandled(living)
+beat.tickIn = due_in(ticks)
 return beat

@@ -1,18 +1,16 @@
--- Ends the job args.id wherever it is. Gives 'cancelled', 'ended' or 'missing'.
+-- Ends the job args.id wherever it is, and removes it too if args.remove. Gives 'cancelled', 'ended' or 'missing'.
 
 return once(function()
   local id = args.id
-  if redis.call('HEXISTS', jobs, id) == 0 then return 'missing', true end
-  if redis.call('HEXISTS', ended, id) == 1 then return 'ended', true end
-
-  local worker = holder_of(id)
-  if worker then
-    redis.call('HDEL', held_by(worker), id)
-    hint(channel_of(worker))
-  elseif redis.call('ZREM', scheduled, id) == 0 then
-    -- Finding it in a list would take time in line with the backlog, so the claim that meets it drops it.
-    redis.call('HINCRBY', tombstones, id, 1)
+  expire({ id })
+  local status = status_of(id)
+  if not status then return 'missing', true end
+  local open = redis.call('HEXISTS', ended, id) == 0
+  if args.remove then
+    remove(status, { id })
+  elseif open then
+    withdraw(id)
+    finish('cancelled', { id }, {})
   end
-  finish('cancelled', { id }, {})
-  return 'cancelled'
+  return open and 'cancelled' or 'ended'
 end)

@@ -1,9 +1,17 @@
--- Takes args.ids out of the dead letters: back to `ready` if args.replay, else away for good. Gives how many.
+-- Takes args.ids out of the dead letters: due again if args.replay, else away for good. Gives how many.
+-- args.body, if it is there, replaces the input.
 
 return once(function()
-  return unshelve(function(id)
-    redis.call('HDEL', ended, id)
-    redis.call('HDEL', attempts, id)
-    if args.replay then push_ready({ id }) else redis.call('HDEL', jobs, id) end
-  end)
+  local ids = {}
+  unshelve(function(id) ids[#ids + 1] = id end)
+  if not args.replay then
+    erase('failed', ids)
+    return #ids
+  end
+  for _, id in ipairs(args.body and ids or {}) do
+    redis.call('HSET', jobs, id, (string.match(redis.call('HGET', jobs, id), '^.*%z') or '') .. args.body)
+  end
+  for _, key in ipairs({ ended, attempts, progress }) do forget(key, ids) end
+  make_due(ids, push_back)
+  return #ids
 end)

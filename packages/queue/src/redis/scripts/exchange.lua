@@ -1,11 +1,14 @@
 -- The worker's one call: settles what has ended, then claims.
--- args: call, worker, names, settlements, want, takesSuspect, suspectAfter
+-- args: call, worker, rules, limits, settlements, want, free, takesSuspect, suspectAfter
 
 local records
 local reply = once(function()
-  local refused = settle(args.worker, args.settlements)
+  local refused, freed = settle(args.worker, args.settlements, args.rules)
   -- Nobody would take back the claims of a worker that is not registered. Its next beat mends that.
-  local batch = args.want > 0 and is_registered(args.worker) and claim() or { ids = {} }
+  local claims = args.want > 0 and is_registered(args.worker)
+  local batch = claims and claim() or new_batch()
+  local made_room = freed or (args.limits.globalConcurrency and #args.settlements > 0)
+  if made_room and (not claims or batch.dueIn == 0) then wake_workers() end
   -- The receipt does without the records, which a resend can read again.
   records, batch.records, batch.refused = batch.records, nil, refused
   return batch, #args.settlements == 0 and #batch.ids == 0

@@ -1,23 +1,29 @@
--- The keys of a queue, and the moves that more than one script makes.
+-- The keys of a queue, and how its values are laid out.
 --
--- A job's record never changes. Its id is in exactly one place: `scheduled`, `ready`, a side list, a worker's
--- `held` hash, or `ended`.
+-- A job's id is in one place: `scheduled`, `ready`, a line, a worker's `held` hash, or `ended`. The one exception is
+-- an ordered job that must wait, which also keeps its place at the head of its line.
 
-local jobs = base .. 'jobs'             -- hash: id -> name NUL envelope NUL body
-local ready = base .. 'ready'           -- list of ids
+local jobs = base .. 'jobs'             -- hash: id -> name, key, priority, time sent, envelope and body, between NULs
+local ready = base .. 'ready'           -- list of the plain jobs that are due
+local tombstones = base .. 'tombstones' -- hash: id -> entries in `ready` that were withdrawn
 local scheduled = base .. 'scheduled'   -- sorted set: id by the time it is due
-local ended = base .. 'ended'           -- hash: id -> status:time:result or error
-local expiry = base .. 'expiry'         -- list of { at, ids }: what ended together, oldest first
+local deadlines = base .. 'deadlines'   -- sorted set: id by the time it expires
+local overdue = base .. 'overdue'       -- hash of the ids that were running at that time
+local identities = base .. 'identities' -- hash: identity -> id, for unique and debounce
+local identified = base .. 'identified' -- hash: id -> identity
 local attempts = base .. 'attempts'     -- hash: id -> attempts that have failed
+local errors = base .. 'errors'         -- hash: id -> attempt:time:error for the latest of those, between NULs
 local crashes = base .. 'crashes'       -- hash: id -> workers that have died holding it
-local tombstones = base .. 'tombstones' -- hash: id -> entries in the lists that were cancelled
-local watched = base .. 'watched'       -- set of the ids whose result someone awaits
+local progress = base .. 'progress'     -- hash: id -> what its handler last reported
+local ended = base .. 'ended'           -- hash: id -> status:time:result or error
+local watched = base .. 'watched'       -- set of the ids that someone wants to hear of
+local paused = base .. 'paused'         -- set of keys, with '' for the whole queue
 local counts = base .. 'counts'         -- hash of counters
+local schedules = base .. 'schedules'   -- hash: name -> the schedule, as JSON
+local ticks = base .. 'ticks'           -- sorted set: name by the time that its next tick may be taken
 
--- Side lists, one for each task, with a set that names those that exist. Jobs are `parked` by a worker that has
--- no handler for them, and `suspects` wait for a worker that holds no other.
-local parked, suspects = base .. 'parked', base .. 'suspects'
-local function side_list(side, name) return side .. ':' .. name end
+-- For each way to end, a sorted set of the ids, oldest first.
+local function index_of(status) return status == 'failed' and dead or base .. status end
 
 local function wake_workers() hint(base .. 'work') end
 
@@ -31,73 +37,23 @@ local function read_ending(ending)
   return status, tonumber(at), string.sub(ending, start)
 end
 
-local function push_ready(ids)
-  if #ids > 0 and call_with('RPUSH', ready, ids) == #ids then wake_workers() end
+-- Sets aside `amount` numbers of a counter, and gives the one before the first.
+local function draw(counter, amount)
+  return redis.call('HINCRBY', counts, counter, amount) - amount
 end
 
--- Puts ids back at the head of a list, in their order.
-local function push_front(key, ids)
-  local reversed = {}
-  for i, id in ipairs(ids) do reversed[#ids + 1 - i] = id end
-  call_with('LPUSH', key, reversed)
-end
-
-local function schedule(id, delay)
-  local soonest = due_in(scheduled)
-  redis.call('ZADD', scheduled, now + delay, id)
-  if not soonest or delay < soonest then wake_workers() end
-end
-
-local function tell_watchers(ids)
-  if redis.call('EXISTS', watched) == 0 then return end
-  local awaited = {}
-  for i, is_watched in ipairs(call_with('SMISMEMBER', watched, ids)) do
-    if is_watched == 1 then awaited[#awaited + 1] = ids[i] end
-  end
-  if #awaited == 0 then return end
-  call_with('SREM', watched, awaited)
-  hint(base .. 'ended', table.concat(awaited, '\0'))
-end
-
--- The one exit. The ids must already be out of every other place.
-local function finish(status, ids, values)
-  if #ids == 0 then return end
-  local stamp, fields = status .. ':' .. now .. ':', {}
-  for i, id in ipairs(ids) do fields[2 * i - 1], fields[2 * i] = id, stamp .. (values[i] or '') end
-  call_with('HSET', ended, fields)
-  forget(crashes, ids)
-  if status == 'failed' then
-    for _, id in ipairs(ids) do shelve(id) end
-  else
-    forget(attempts, ids)
-    redis.call('HINCRBY', counts, status, #ids)
-    redis.call('RPUSH', expiry, cjson.encode({ at = now, status = status, ids = ids }))
-  end
-  tell_watchers(ids)
-end
-
+local everyone
 local function holder_of(id)
-  for _, worker in ipairs(redis.call('HKEYS', workers)) do
+  everyone = everyone or redis.call('HKEYS', workers)
+  for _, worker in ipairs(everyone) do
     if redis.call('HEXISTS', held_by(worker), id) == 1 then return worker end
   end
 end
 
--- Takes back up to 1,000 of a worker's jobs, and says whether that was all. `crash` is set if the worker died.
-local function evict(worker, crash)
-  local ids = redis.call('HRANDFIELD', held_by(worker), 1000)
-  if #ids == 0 then return true end
-  table.sort(ids)
-  call_with('HDEL', held_by(worker), ids)
-  local back = {}
-  for _, id in ipairs(ids) do
-    if crash and redis.call('HINCRBY', crashes, id, 1) > crash.limit then
-      redis.call('HINCRBY', attempts, id, 1)
-      finish('failed', { id }, { crash.error })
-    else
-      back[#back + 1] = id
-    end
-  end
-  push_front(ready, back)
-  wake_workers()
-  return #ids < 1000
+local function status_of(id)
+  local ending = redis.call('HGET', ended, id)
+  if ending then return (read_ending(ending)) end
+  if redis.call('HEXISTS', jobs, id) == 0 then return false end
+  if tonumber(redis.call('ZSCORE', scheduled, id) or 0) > now then return 'scheduled' end
+  return holder_of(id) and 'running' or 'queued'
 end

@@ -1,17 +1,18 @@
--- Gives the standing of each of args.ids, until the reply is full, and marks the open ones as awaited.
+-- Gives the standing of each of args.ids, until the reply is full, and marks the open ones as watched.
 
-local standings, bytes = {}, 0
+expire(args.ids)
+local standings, bytes, reports = {}, 0, redis.call('EXISTS', progress) == 1
 for i, id in ipairs(args.ids) do
   local ending = redis.call('HGET', ended, id)
+  local standing = { status = 'missing', progress = reports and redis.call('HGET', progress, id) or nil }
   if ending then
     local status, _, value = read_ending(ending)
-    standings[i], bytes = { status = status, value = value }, bytes + #value
-    if bytes > REPLY_BUDGET then break end
+    standing.status, standing.value = status, value
   elseif redis.call('HEXISTS', jobs, id) == 1 then
     redis.call('SADD', watched, id)
-    standings[i] = { status = 'open' }
-  else
-    standings[i] = { status = 'missing' }
+    standing.status = 'open'
   end
+  standings[i], bytes = standing, bytes + #(standing.value or '') + #(standing.progress or '')
+  if bytes > REPLY_BUDGET then break end
 end
 return standings

@@ -1,0 +1,88 @@
+// Paging through jobs, and purging them. A store walks through one status at a time, a bounded step at a time.
+import { count, decodeCursor, encodeCursor, listOf, type Page, parseOptions, storable } from "@scallion/runtime";
+import { z } from "zod";
+import type { Position, QueueStore, StoredJob } from "./store.ts";
+
+const WAITING = ["queued", "scheduled"] as const;
+const ENDED = ["failed", "completed", "cancelled", "expired"] as const;
+const STATUSES = ["running", ...WAITING, ...ENDED] as const;
+
+export type JobStatus = (typeof STATUSES)[number];
+
+export interface JobFilter<Status = JobStatus> {
+  status?: Status | readonly Status[];
+  /** The task's name. */
+  name?: string;
+  key?: string;
+}
+
+export interface ListOptions extends JobFilter {
+  /** Default 100, at most 1,000. */
+  limit?: number;
+  /** From the page before, with the same filter. */
+  cursor?: string | undefined;
+}
+
+/** The status must be given, and cannot be "running". */
+export type PurgeOptions = JobFilter<Exclude<JobStatus, "running">> & { status: unknown };
+
+// A field that is present must have a value: `{ key: undefined }` is far more often a slip than a wish for all.
+const filter = z.strictObject({ name: storable.exactOptional(), key: storable.exactOptional() });
+const listOptions = filter.extend({
+  status: listOf(z.enum(STATUSES)),
+  limit: count.max(1000).default(100),
+  cursor: z.string().optional(),
+});
+const purgeOptions = filter.extend({
+  status: listOf(z.enum([...WAITING, ...ENDED])).refine(
+    (statuses) => statuses.length > 0,
+    "expected the statuses to purge",
+  ),
+});
+
+const bookmark = z.tuple([
+  z.enum(STATUSES),
+  z.union([
+    z.strictObject({ position: z.int() }),
+    z.strictObject({
+      id: storable,
+      score: z
+        .string()
+        .regex(/^-?\d+$/)
+        .optional(),
+      line: z.string().optional(),
+    }),
+    z.strictObject({ line: z.string().optional() }),
+  ]),
+]);
+
+export async function listJobs(store: QueueStore, options: unknown): Promise<Page<StoredJob>> {
+  const { status: wanted, limit, cursor, ...query } = parseOptions(listOptions, options, "list()");
+  const [first, start] = cursor === undefined ? [STATUSES[0], {}] : decodeCursor(bookmark, cursor);
+  const items: StoredJob[] = [];
+  for (const status of STATUSES.slice(STATUSES.indexOf(first)).filter(
+    (each) => wanted.length === 0 || wanted.includes(each),
+  )) {
+    for (let at: Position | undefined = status === first ? start : {}; at; ) {
+      if (items.length === limit) return { items, cursor: encodeCursor([status, at]) };
+      const page = await store.list({ ...query, status }, at, limit - items.length);
+      items.push(...page.jobs);
+      at = page.cursor;
+    }
+  }
+  return { items, cursor: undefined };
+}
+
+export async function purgeJobs(store: QueueStore, options: unknown): Promise<number> {
+  const { status: wanted, ...query } = parseOptions(purgeOptions, options, "purge()");
+  let removed = 0;
+  // Scheduled jobs first, or one that came due between the two walks would be missed.
+  for (const status of STATUSES.toReversed().filter((each) => wanted.some((one) => one === each))) {
+    for (let at: Position | undefined = {}; at; ) {
+      const step = await store.purge({ ...query, status }, at);
+      removed += step.removed;
+      at = step.cursor;
+    }
+  }
+  return removed;
+}

@@ -1,0 +1,51 @@
+import { list, type Space } from "@scallion/redis";
+import type { DueSchedules, NewWork, ScheduleStore, StoredSchedule, Tick } from "@scallion/runtime";
+import { toArguments } from "./new-jobs.ts";
+import { scripts } from "./scripts.ts";
+
+const TICKS_IN_A_CALL = 100;
+
+export class RedisSchedules implements ScheduleStore {
+  readonly #space: Space;
+
+  constructor(space: Space) {
+    this.#space = space;
+  }
+
+  async now(): Promise<number> {
+    return (await this.#space.read(scripts.leaseTicks, { most: 0, ms: 0 })).now;
+  }
+
+  async put(schedule: StoredSchedule): Promise<void> {
+    await this.#space.write(scripts.putSchedule, { name: schedule.name, schedule });
+  }
+
+  remove(name: string): Promise<boolean> {
+    return this.#space.write(scripts.putSchedule, { name });
+  }
+
+  async list(): Promise<StoredSchedule[]> {
+    // A scan may give one twice.
+    const found = new Map<string, StoredSchedule>();
+    let cursor = "0";
+    do {
+      const page = await this.#space.read(scripts.listSchedules, { cursor });
+      for (const json of list(page.fields).filter((_, index) => index % 2 === 1)) {
+        const schedule = JSON.parse(json) as StoredSchedule;
+        found.set(schedule.name, schedule);
+      }
+      cursor = page.cursor;
+    } while (cursor !== "0");
+    return [...found.values()];
+  }
+
+  async lease(ms: number): Promise<DueSchedules> {
+    const leased = await this.#space.read(scripts.leaseTicks, { most: TICKS_IN_A_CALL, ms });
+    return { ...leased, due: list(leased.due) };
+  }
+
+  async fire(tick: Tick, job: NewWork): Promise<void> {
+    const { placements, payloads } = toArguments([job]);
+    await this.#space.read(scripts.fireTick, { ...tick, placements }, payloads);
+  }
+}

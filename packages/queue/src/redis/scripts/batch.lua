@@ -1,0 +1,26 @@
+-- What one claim has gathered. `skipped` and `bytes` bound its work.
+
+local MOST_SKIPPED = 1000
+
+local function new_batch()
+  return { ids = {}, records = {}, limited = {}, bytes = 0, skipped = 0 }
+end
+
+local function is_spent(batch) return batch.skipped >= MOST_SKIPPED or batch.bytes >= REPLY_BUDGET end
+local function is_suspect(crash_count) return crash_count and tonumber(crash_count) >= args.suspectAfter end
+
+local function take(batch, id, record, limited)
+  local place = #batch.ids + 1
+  batch.ids[place], batch.records[place], batch.bytes = id, record, batch.bytes + #record
+  if limited then batch.limited[#batch.limited + 1] = place - 1 end
+end
+
+local function expect_in(batch, ms)
+  if ms and ms < (batch.dueIn or math.huge) then batch.dueIn = ms end
+end
+
+-- Notes that a rate limit keeps due work waiting for `ms`, if that is given.
+local function throttle(batch, ms)
+  batch.throttled = batch.throttled or ms ~= nil or nil
+  expect_in(batch, ms and math.max(1, ms))
+end

@@ -1,0 +1,86 @@
+-- Lines: where a due job waits if it has a key, a priority, a limit or no handler. Plain jobs never come here.
+--
+-- There is one for each task and key, named `task NUL key`. It is sorted by rank: the priority picks a band of
+-- scores, and within a band jobs stand as they were sent. A line that may be able to start a job is among its task's
+-- turns, in the band of its head. A claim drops it from there if it is blocked, and what unblocks it offers it again.
+
+local traits = base .. 'traits' -- hash: id -> rank, a space, line
+local lines = base .. 'lines'   -- sorted set of the lines that hold any job, by name
+local lined = base .. 'lined'   -- set of the tasks that a claim should look at
+local BAND = 2 ^ 42
+
+local function jobs_in(line) return base .. 'line:' .. line end
+local function turns_of(name) return base .. 'turns:' .. name end
+local function resting_of(name) return base .. 'resting:' .. name end -- sorted set: line by when its rate allows more
+local function stalled_by(key) return base .. 'stalled:' .. key end   -- set of the lines that wait for a paused key
+local function line_of(name, key) return name .. '\0' .. (key or '') end
+local function split_line(line) return string.match(line, '^(%Z*)%z(.*)$') end
+local function band_of(rank) return math.floor(rank / BAND) end
+
+-- Where suspects wait for a worker that holds no other. No key can hold a NUL.
+local function pen_of(name) return line_of(name, '\0') end
+
+local function make_trait(line, priority, number)
+  return string.format('%d ', number - (priority or 0) * BAND) .. line
+end
+
+local function read_trait(trait) return string.match(trait, '^(%S+) (.*)$') end
+
+-- Puts lines at the back of their tasks' turns, unless they are there. `bands` maps each to the band of its head.
+local function offer(offered, bands)
+  if #offered == 0 then return false end
+  local turn, by_task, any_new = draw('turns', #offered), {}, false
+  for i, line in ipairs(offered) do
+    local name, key = split_line(line)
+    by_task[name] = by_task[name] or { 'LT' }
+    push(by_task[name], bands[line] * BAND + turn + i, key)
+  end
+  for name, members in pairs(by_task) do
+    any_new = call_with('ZADD', turns_of(name), members) > 0 or any_new
+    redis.call('SADD', lined, name)
+  end
+  return any_new
+end
+
+-- Offers those of these lines that hold any job.
+local function offer_again(candidates)
+  local offered, bands = {}, {}
+  for _, line in ipairs(candidates) do
+    local rank = redis.call('ZRANGE', jobs_in(line), 0, 0, 'WITHSCORES')[2]
+    if rank then offered[#offered + 1], bands[line] = line, band_of(rank) end
+  end
+  return offer(offered, bands)
+end
+
+-- Puts each job in its line, at the rank that it has always had.
+local function join_lines(ids, their_traits)
+  local joined, members, bands, names = {}, {}, {}, {}
+  for i, id in ipairs(ids) do
+    local rank, line = read_trait(their_traits[i])
+    if not members[line] then
+      joined[#joined + 1], members[line], bands[line] = line, {}, math.huge
+      push(names, 0, line)
+    end
+    push(members[line], rank, id)
+    bands[line] = math.min(bands[line], band_of(rank))
+  end
+  for _, line in ipairs(joined) do call_with('ZADD', jobs_in(line), members[line]) end
+  call_with('ZADD', lines, names)
+  if offer(joined, bands) then wake_workers() end
+end
+
+local function retire_if_idle(name)
+  if redis.call('EXISTS', turns_of(name), resting_of(name), jobs_in(pen_of(name))) == 0 then redis.call('SREM', lined, name) end
+end
+
+local function leave_line(line, id)
+  if redis.call('ZREM', jobs_in(line), id) == 0 then return false end
+  if redis.call('EXISTS', jobs_in(line)) == 1 then return true end
+  local name, key = split_line(line)
+  redis.call('ZREM', lines, line)
+  redis.call('ZREM', turns_of(name), key)
+  redis.call('ZREM', resting_of(name), line)
+  redis.call('SREM', stalled_by(key), line)
+  retire_if_idle(name)
+  return true
+end

@@ -1,0 +1,57 @@
+import { Cluster, Redis } from "ioredis";
+
+export type Client = Redis | Cluster;
+
+const SCHEME = /^redis(s?)(?:\+(cluster|sentinel))?:\/\//;
+
+/** Short, because a worker has only so long to come back before it is taken for dead. */
+export const reconnectDelay = (failures: number): number => Math.min(25 * failures, 250);
+
+export const isRedisUrl = (value: unknown): boolean =>
+  typeof value === "string" && SCHEME.test(value) && URL.canParse(value);
+
+/** A client for a server, a Cluster or a Sentinel group. It connects on first use. */
+export function createClient(address: string, deadline: number): Client {
+  const options = {
+    lazyConnect: true,
+    // Resending is the courier's job, so nothing may pile up in the driver during an outage.
+    maxRetriesPerRequest: 0,
+    retryStrategy: reconnectDelay,
+    reconnectOnError: (error: Error) => error.message.includes("READONLY"),
+    connectTimeout: deadline,
+    socketTimeout: deadline,
+    disconnectTimeout: 100,
+  };
+  const [, secure, topology] = SCHEME.exec(address) ?? [];
+  if (!topology) return new Redis(address, options);
+
+  const url = new URL(address);
+  const nodes = [url, ...url.searchParams.getAll("node").map((node) => new URL(`redis://${node}`))].map(
+    ({ hostname, port }) => ({
+      host: hostname.replace(/^\[|\]$/g, ""),
+      port: Number(port || (topology === "cluster" ? 6379 : 26379)),
+    }),
+  );
+  const access = {
+    username: decodeURIComponent(url.username),
+    password: decodeURIComponent(url.password),
+    ...(secure && { tls: {} }),
+  };
+  if (topology === "cluster") {
+    return new Cluster(nodes, {
+      lazyConnect: true,
+      clusterRetryStrategy: reconnectDelay,
+      redisOptions: { ...options, ...access },
+    });
+  }
+  return new Redis({
+    ...options,
+    ...access,
+    sentinels: nodes,
+    name: url.searchParams.get("name") ?? "mymaster",
+    db: Number(url.pathname.slice(1)),
+    sentinelRetryStrategy: reconnectDelay,
+    failoverDetector: true,
+    ...(secure && { enableTLSForSentinelMode: true, sentinelTLS: {} }),
+  });
+}

@@ -1,0 +1,46 @@
+import { detached } from "@scallion/runtime";
+import { type Client, createClient } from "./client.ts";
+import { Subscriber } from "./subscriber.ts";
+
+/** The two connections to one Redis that all of a process's engines share: for commands, and for notifications. */
+export class Connections {
+  static readonly #open = new Map<unknown, Connections>();
+
+  readonly client: Client;
+  readonly subscriber: Subscriber;
+  /** Why the socket last failed. ioredis tells the commands only that it gave up on them. */
+  socketError: Error | undefined;
+  readonly #key: string | Client;
+  #users = 0;
+
+  private constructor(key: string | Client, client: Client) {
+    this.#key = key;
+    this.client = client;
+    this.subscriber = new Subscriber(client);
+    if (client === key) return;
+    client.on("error", (error: Error) => {
+      this.socketError = error;
+    });
+    client.on("ready", () => {
+      this.socketError = undefined;
+    });
+  }
+
+  static acquire(redis: string | Client, deadline: number): Connections {
+    const key = typeof redis === "string" ? `${deadline} ${redis}` : redis;
+    const connections =
+      Connections.#open.get(key) ??
+      new Connections(key, typeof redis === "string" ? detached(() => createClient(redis, deadline)) : redis);
+    Connections.#open.set(key, connections);
+    connections.#users++;
+    return connections;
+  }
+
+  /** The last user closes them, but never a client that someone else made. */
+  release(): void {
+    if (--this.#users > 0) return;
+    Connections.#open.delete(this.#key);
+    this.subscriber.close();
+    if (this.client !== this.#key) this.client.disconnect();
+  }
+}

@@ -1,0 +1,75 @@
+// What can be read about jobs, runs and workers.
+import type { Headers } from "@scallion/kernel";
+import { orNothing } from "./dead-letters.ts";
+import type { Status } from "./status.ts";
+import type { Serializer } from "./values/serializer.ts";
+
+/** A job or a run, still encoded. Times are in milliseconds. */
+export interface StoredWork {
+  readonly id: string;
+  readonly name: string;
+  readonly status: Status;
+  readonly key?: string | undefined;
+  readonly priority: number;
+  readonly envelope: string;
+  readonly body: string;
+  readonly progress?: string | undefined;
+  readonly sentAt: number;
+  readonly dueAt?: number | undefined;
+  readonly endedAt?: number | undefined;
+  readonly worker?: string | undefined;
+}
+
+export interface WorkInfo {
+  readonly id: string;
+  readonly name: string;
+  readonly status: Status;
+  readonly key: string | undefined;
+  readonly priority: number;
+  /** As it was sent. Undefined if it cannot be decoded. */
+  readonly input: unknown;
+  readonly headers: Headers;
+  readonly metadata: unknown;
+  /** What its handler last reported. */
+  readonly progress: unknown;
+  readonly sentAt: Date;
+  /** Set while it waits for a time. */
+  readonly dueAt: Date | undefined;
+  readonly endedAt: Date | undefined;
+  /** The id of the worker that holds it. */
+  readonly worker: string | undefined;
+}
+
+export interface WorkerInfo {
+  readonly id: string;
+  readonly host: string;
+  readonly pid: number;
+  /** What it has handlers for. */
+  readonly names: readonly string[];
+  /** The ids of the work that it is running, or has claimed ahead. */
+  readonly held: readonly string[];
+  /** Its last heartbeat. */
+  readonly seenAt: Date;
+}
+
+export const toDate = (ms: number | undefined): Date | undefined => (ms === undefined ? undefined : new Date(ms));
+
+export function openWork(work: StoredWork, serializer: Serializer): WorkInfo {
+  const { id, name, status, key, priority, worker } = work;
+  const decode = (text = "") => orNothing(() => serializer.decode(text, "the value"));
+  const { headers = {}, metadata } = orNothing(() => serializer.decodeEnvelope(work.envelope)) ?? {};
+  const times = { sentAt: new Date(work.sentAt), dueAt: toDate(work.dueAt), endedAt: toDate(work.endedAt) };
+  return {
+    id,
+    name,
+    status,
+    key,
+    priority,
+    input: decode(work.body),
+    headers,
+    metadata,
+    progress: decode(work.progress),
+    ...times,
+    worker,
+  };
+}

@@ -1,0 +1,12 @@
+export const STATUSES = [
+  ...(["scheduled", "queued", "running", "suspended", "undoing"] as const),
+  ...(["completed", "failed", "cancelled", "expired"] as const),
+];
+export type Status = (typeof STATUSES)[number];
+
+/** How much work has each status. */
+export type Stats = Record<Status, number>;
+
+export function toStats(counts: Partial<Stats>): Stats {
+  return Object.fromEntries(STATUSES.map((status) => [status, counts[status] ?? 0])) as Stats;
+}

@@ -1,0 +1,88 @@
+// What workers do for a schema besides running workflows. None of it passes through middleware.
+import { detached, type Intake, type Serializer } from "@scallion/runtime";
+import type { TriggerName, WorkflowStore } from "./store.ts";
+import { type Armed, answer } from "./triggers.ts";
+
+export interface ChoreParts {
+  readonly store: WorkflowStore;
+  readonly intake: Pick<Intake<never>, "draft" | "prepare">;
+  readonly serializer: Serializer;
+  readonly retention: number | undefined;
+  readonly deadLetterRetention: number | undefined;
+  /** Whether this process has a worker running. */
+  working(): boolean;
+  warn(error: unknown): void;
+}
+
+const LONGEST_PAUSE = 60_000;
+
+export class Chores {
+  readonly #parts: ChoreParts;
+  readonly #triggers = new Map<string, Armed>();
+  #dispatching: Promise<void> | undefined;
+  #again = false;
+  #nextSweep = 0;
+
+  constructor(parts: ChoreParts) {
+    this.#parts = parts;
+  }
+
+  get triggers(): TriggerName[] {
+    return [...this.#triggers.values()].map(({ event, order }) => ({
+      event: event.name,
+      workflow: order.contract.name,
+    }));
+  }
+
+  arm(trigger: Armed): void {
+    this.#triggers.set(`${trigger.order.contract.name}\0${trigger.event.name}`, trigger);
+  }
+
+  /** Acts on nudges, and starts the runs that events have triggered, until there are none. */
+  dispatch(): Promise<void> {
+    this.#again = true;
+    this.#dispatching ??= detached(() => this.#dispatch());
+    return this.#dispatching;
+  }
+
+  dispatchSoon(): void {
+    this.dispatch().catch(this.#parts.warn);
+  }
+
+  /** Removes what is past its retention, if it is time to look. */
+  sweepSoon(): void {
+    const { retention, deadLetterRetention, warn } = this.#parts;
+    const shortest = Math.min(retention ?? Number.POSITIVE_INFINITY, deadLetterRetention ?? Number.POSITIVE_INFINITY);
+    if (shortest === Number.POSITIVE_INFINITY || performance.now() < this.#nextSweep) return;
+    this.#nextSweep = Number.POSITIVE_INFINITY;
+    const plan = () => {
+      this.#nextSweep = performance.now() + Math.min(LONGEST_PAUSE, shortest / 10);
+    };
+    void detached(() => this.#sweep().catch(warn).finally(plan));
+  }
+
+  async #dispatch(): Promise<void> {
+    const { store, intake, serializer, working } = this.#parts;
+    try {
+      do {
+        this.#again = false;
+        const [more, deliveries] = await Promise.all([
+          store.takeNudges(),
+          this.#triggers.size > 0 ? store.deliveries(this.triggers) : [],
+        ]);
+        const answers = deliveries.map((each) =>
+          answer(each, this.#triggers.get(`${each.workflow}\0${each.event}`) as Armed, intake, serializer),
+        );
+        if (answers.length > 0) await store.deliver(await Promise.all(answers));
+        this.#again ||= more || answers.length > 0;
+      } while (this.#again && working());
+    } finally {
+      this.#dispatching = undefined;
+    }
+  }
+
+  async #sweep(): Promise<void> {
+    const { store, retention, deadLetterRetention, working } = this.#parts;
+    for await (const _ of store.sweep({ retention, deadLetterRetention })) if (!working()) return;
+  }
+}

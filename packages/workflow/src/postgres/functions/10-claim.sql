@@ -1,0 +1,156 @@
+-- A claim draws on sources. Each workflow has four: its plain runs and its lines, for resumes and for the rest.
+-- The best priority goes first, and the sources that have it get equal shares.
+
+create or replace function take_plain(args jsonb, source claim_source, most integer) returns text[] language plpgsql as $$
+declare
+  ids text[] := array(
+    select id from open_runs
+    where name = source.name and not ranked and suspended = source.resumes and worker is null and not lined
+      and due_at <= (select clock_timestamp()) and (expires_at <= now()) is not true
+    order by due_at limit most for no key update skip locked
+  );
+begin
+  perform hold(ids, args);
+  return ids;
+end $$;
+
+-- The sources that have the best rank after `after`, in a random order.
+create or replace function best_sources(names text[], after integer) returns claim_source[] language plpgsql as $$
+begin
+  return array(
+    select row(best.*)::claim_source from (
+      select listed.name, resumes, source.plain, source.rank
+      from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes, lateral (
+        (select true as plain, 0 as rank from open_runs
+          where after < 0 and name = listed.name and not ranked and suspended = resumes and worker is null and not lined
+            and due_at <= (select clock_timestamp()) order by due_at limit 1)
+        union all
+        (select false, rank from open_runs where lined and name = listed.name and suspended = resumes and rank > after order by rank limit 1)
+      ) source
+      order by source.rank fetch first 1 row with ties
+    ) best order by random()
+  );
+end $$;
+
+-- Milliseconds until a run that is waiting for its time is due, if there is any.
+create or replace function next_due_in(names text[]) returns bigint language plpgsql as $$
+begin
+  return (
+    select greatest(1, ms_until(min(next.due_at)))
+    from unnest(names) listed(name), unnest('{true,false}'::boolean[]) with_rank, unnest('{true,false}'::boolean[]) resumes, lateral (
+      select due_at from open_runs
+      where name = listed.name and ranked = with_rank and suspended = resumes and worker is null and not lined
+        and due_at > case when with_rank then '-infinity' else now() end
+      order by due_at limit 1
+    ) next
+    having count(*) > 0
+  );
+end $$;
+
+-- Claims up to args.want runs. Gives their ids, and { turns, tight, sequential, throttled, dueIn }.
+create or replace function claim(args jsonb, names text[], out ids text[], out reply jsonb) language plpgsql as $$
+declare
+  goal integer := args->'want';
+  suspects boolean := args->'takesSuspect';
+  turns jsonb := args->'turns';
+  after integer := -1001;
+  rivals claim_source[] := '{}';
+  source claim_source;
+  rule jsonb;
+  most integer;
+  allowed record;
+  taken text[];
+  turn text;
+  wait bigint;
+  waited bigint;
+  tight boolean;
+  sequential boolean;
+begin
+  ids := '{}';
+  perform line_up(names);
+  while cardinality(ids) < goal loop
+    if cardinality(rivals) = 0 then
+      rivals := best_sources(names, after);
+      exit when cardinality(rivals) = 0;
+      after := (rivals[1]).rank;
+    end if;
+    source := rivals[1];
+    rule := args->'rules'->source.name;
+    most := ceil((goal - cardinality(ids))::numeric / cardinality(rivals));
+    rivals := rivals[2:];
+
+    if args->'limits' <> '{}' or rule ?| '{globalConcurrency,rate}' or rule <> '{}' and not source.plain then
+      perform pg_advisory_xact_lock(lock_key('limits ' || (args->>'queue')));
+      allowed := room_for(args, source.name, source.resumes);
+      wait := least(wait, allowed.wait);
+      continue when allowed.room <= 0;
+      tight := true;
+      goal := least(goal, (args->'free')::integer);
+      most := least(most, allowed.room, goal - cardinality(ids));
+      exit when most <= 0;
+    end if;
+
+    if source.plain then
+      taken := take_plain(args, source, most);
+    else
+      select * into suspects, turn, taken, waited
+      from take_turns(args, source, most, suspects, coalesce(turns->>(source.resumes || source.name), ''));
+      turns := turns || jsonb_build_object(source.resumes || source.name, turn);
+      wait := least(wait, waited);
+      sequential := true;
+    end if;
+    if tight and not source.resumes then
+      perform record_starts('queue ' || (args->>'queue'), args->'limits'->'rate', cardinality(taken));
+      perform record_starts('workflow ' || source.name, rule->'rate', cardinality(taken));
+    end if;
+    ids := ids || taken;
+    if cardinality(taken) >= (case when source.plain then most else 1 end) then rivals := rivals || source; end if;
+  end loop;
+
+  reply := jsonb_strip_nulls(jsonb_build_object(
+    'turns', turns, 'tight', tight, 'sequential', sequential, 'throttled', wait is not null,
+    'dueIn', case when cardinality(ids) >= goal then 0 else least(wait, next_due_in(names)) end
+  ));
+end $$;
+
+-- The worker's one call: settles what has ended, then claims.
+-- args: call, worker, queue, rules, limits, turns, settlements, want, free, takesSuspect
+-- Gives what `settle` and `claim` do, then a row for each run that was claimed, with its past if it has any.
+create or replace function exchange(args jsonb) returns setof json language plpgsql as $$
+declare
+  worker_id text := args->>'worker';
+  reply jsonb := recall(args->'call');
+  claimed record;
+  ids text[] := '{}';
+begin
+  if reply is not null then
+    ids := array(select id from open_runs where worker = worker_id and token = (args->'call'->'number')::bigint order by due_at);
+  else
+    reply := case when args->'settlements' = '[]' then '{"refused": []}' else settle(worker_id, args->'settlements') end;
+    -- A worker that was taken for dead claims nothing until its next beat has registered it again.
+    if args->'want' > '0' and exists (select from workers where id = worker_id) then
+      claimed := claim(args - 'settlements', array(select jsonb_object_keys(args->'rules')));
+      ids := claimed.ids;
+      reply := reply || claimed.reply;
+      perform resolve_waits(run) from (select distinct run from waits where run = any(ids)) waiting;
+    end if;
+    if args->'settlements' <> '[]' or ids <> '{}' then perform remember(args->'call', reply); end if;
+  end if;
+  return next reply;
+
+  return query
+    select json_build_array(
+      run.id, run.name, run.key <> '', run.attempt, run.suspect, run.crashes, run.parent, epoch_ms(run.created_at),
+      runs.envelope, runs.input,
+      case when run.claims > 1 then json_build_object(
+        'history', history_from(run.id, 0),
+        'waits', (select coalesce(json_agg(wait), '[]') from (select distinct name, kind, attempt from waits where waits.run = run.id) wait),
+        'state', (select to_json(state) from (select version, value from states where id = run.id) state),
+        'undoing', (select to_json(fate) from (select ending, value from undoings where id = run.id) fate)
+      ) end
+    )
+    from unnest(ids) with ordinality listed(id, place)
+    join open_runs run on run.id = listed.id
+    join runs on runs.id = listed.id
+    order by listed.place;
+end $$;

@@ -1,0 +1,123 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { createHash } from "node:crypto";
+import {
+  CancelledError,
+  type Ctx,
+  ExpiredError,
+  NotFoundError,
+  PermanentError,
+  type StepInfo,
+  WaitTimeoutError,
+} from "@scallion/kernel";
+import { checkName, type Intake, type Limits, type Order, type Serializer } from "@scallion/runtime";
+import type { Workflow } from "../contract.ts";
+import type { Emitter } from "../emitter.ts";
+import type { ClaimedRun, Entry, OperationKind, Slot, Wait } from "../store.ts";
+import type { Invoked } from "./context.ts";
+import type { Journal } from "./journal.ts";
+import { StepsInFlight } from "./step.ts";
+import type { Unwinder } from "./undo.ts";
+
+/** What the runs of one engine share. */
+export interface Toolkit {
+  readonly serializer: Serializer;
+  readonly limits: Limits;
+  readonly intake: Intake<Invoked>;
+  readonly emitter: Emitter;
+  /** Checks a contract and the options for starting it. */
+  order(workflow: Workflow, options: unknown, where: string): Order;
+}
+
+export interface PassHost {
+  readonly ctx: Ctx;
+  readonly workflow: Workflow;
+  aroundStep(step: StepInfo, run: () => Promise<unknown>): Promise<unknown>;
+  stepFailed(slot: Slot, error: unknown, delay: number | undefined): void;
+  /** The code and the history disagree, in a way that only a deploy can mend. */
+  park(reason: string): void;
+}
+
+export const insideStep = new AsyncLocalStorage<Pass>();
+export const never = (): Promise<never> => new Promise(() => {});
+
+const PART_OF_A_STEP = new Set(["backoff", "intent", "undo", "undo-backoff"]);
+
+/** One pass of a handler over its run: what all its operations share. */
+export class Pass {
+  readonly run: ClaimedRun;
+  readonly journal: Journal;
+  readonly host: PassHost;
+  readonly toolkit: Toolkit;
+  readonly steps = new StepsInFlight();
+  /** The stored errors that were thrown into the handler, each with the operation that it came from. */
+  readonly memoised = new Map<unknown, Slot>();
+  /** Set if the handler is replayed only to run its undos. */
+  unwinder: Unwinder | undefined;
+  readonly #used = new Set<string>();
+  readonly #recordedKinds = new Map<string, string>();
+  #timesUndone: Map<string, number> | undefined;
+
+  constructor(run: ClaimedRun, journal: Journal, host: PassHost, toolkit: Toolkit) {
+    this.run = run;
+    this.journal = journal;
+    this.host = host;
+    this.toolkit = toolkit;
+    for (const { name, kind } of [...run.history, ...run.waits]) {
+      if (kind !== "undone") this.#recordedKinds.set(name, PART_OF_A_STEP.has(kind) ? "step" : kind);
+      else this.#timesUndone = (this.#timesUndone ?? new Map()).set(name, (this.#timesUndone?.get(name) ?? 0) + 1);
+    }
+  }
+
+  /** Checks an operation's name, and says whether it may go on. */
+  admit(name: string, kind: OperationKind): boolean {
+    const { limits } = this.toolkit;
+    this.assertOutsideStep(name);
+    if (!this.journal.open) return false;
+    checkName("A step's name", name, limits.name);
+    if (this.#used.has(name))
+      throw new PermanentError(`The name "${name}" is used twice in one run. In a loop, add the index to it`);
+    if (this.#used.size >= limits.steps)
+      throw new PermanentError(`The run is over the limit of ${limits.steps} steps (limits.steps)`);
+    this.#used.add(name);
+    const recorded = this.#recordedKinds.get(name) ?? kind;
+    if (recorded !== kind)
+      this.host.park(`"${name}" is of the kind "${recorded}" in its history, and "${kind}" in the code`);
+    return recorded === kind;
+  }
+
+  assertOutsideStep(name: string): void {
+    if (insideStep.getStore() === this)
+      throw new PermanentError(`"${name}" was called inside a step. Call it from the handler itself`);
+  }
+
+  /** Begins a wait, unless it has begun or the run is being undone, and gives its outcome. */
+  wait(wait: Wait): Promise<Entry> {
+    if (!this.unwinder || wait.kind === "undo-backoff") this.journal.begin(wait);
+    return this.journal.outcomeOf(wait);
+  }
+
+  /** A hash, because APIs limit the length. The time tells this run from a deleted one that had its id. */
+  keyOf({ name, kind }: Pick<Slot, "name" | "kind">): string {
+    const parts = [this.run.id, this.run.createdAt, name, kind, this.#timesUndone?.get(name) ?? 0];
+    return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+  }
+
+  /** Gives an entry's value, or throws its error. */
+  unpack(entry: Entry): unknown {
+    if (entry.status === "completed")
+      return this.toolkit.serializer.decode(entry.value, `the result of "${entry.name}"`);
+    const error = errorOf(entry, this.toolkit.serializer);
+    this.memoised.set(error, entry);
+    throw error;
+  }
+}
+
+export function errorOf({ name, status, value }: Entry, serializer: Serializer): Error {
+  if (status === "timed-out") return new WaitTimeoutError(`Nothing came for "${name}" within its timeout`);
+  if (status === "cancelled") return new CancelledError(`The run that "${name}" waited for was cancelled`);
+  if (status === "expired") return new ExpiredError(`The run that "${name}" waited for expired`);
+  if (status === "missing")
+    return new NotFoundError(`The run that "${name}" waited for does not exist, or was deleted`);
+  if (status === "taken") return new PermanentError(`The id for the child run of "${name}" is taken by another run`);
+  return serializer.decodeError(value);
+}
