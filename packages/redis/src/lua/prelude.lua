@@ -5,6 +5,7 @@ local base = KEYS[1]
 local args = cjson.decode(ARGV[1])
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local now_text = string.format('%d', now)
 
 -- The bytes of payload after which a reply stops short.
 local REPLY_BUDGET = 16 * 1024 * 1024

@@ -15,7 +15,7 @@ end
 local function record_starts(scope, rate, count)
   if count == 0 then return end
   local key, times = starts_in(scope), {}
-  for i = 1, count do times[i] = now end
+  for i = 1, count do times[i] = now_text end
   if call_with('LPUSH', key, times) > rate.limit then redis.call('LTRIM', key, 0, rate.limit - 1) end
   redis.call('PEXPIRE', key, rate.per)
 end

@@ -29,6 +29,7 @@ const HAND_BACK_AFTER = 250;
 /** Quick handlers chain without ever reaching the event loop. This is how long they may keep it waiting. */
 const LONGEST_SLICE = 10;
 export const MOST_ITEMS = 1000;
+const WORTH_HALVING = 16;
 const NONE: Appetite = { want: 0, free: 0 };
 
 /** Runs claimed work, so many at a time, and keeps what was claimed ahead until a slot is free. */
@@ -81,7 +82,8 @@ export class Slots {
     const ahead = tight ? 0 : (this.#prefetch ?? this.#pace.recent(performance.now()));
     const free = this.#concurrency - this.#taken - this.#waiting.length - this.#asked;
     // No more than half of what may be held, so that a second call can be in flight beside this one.
-    const room = Math.max(0, free, Math.min(free + ahead, Math.ceil((this.#concurrency + ahead) / 2)));
+    const half = Math.ceil((this.#concurrency + ahead) / 2);
+    const room = Math.max(0, tight && half >= WORTH_HALVING ? 0 : free, Math.min(free + ahead, half));
     const want = Math.min(MOST_ITEMS, Math.ceil((room * filler.weight) / weights));
     return { want, free: Math.max(0, Math.min(want, free)) };
   }

@@ -32,10 +32,10 @@ end
 -- The one exit. The ids must already be out of every other place, with no lease.
 local function finish(status, ids, values)
   if #ids == 0 then return end
-  local stamp, time, fields, members = status .. ':' .. now .. ':', tostring(now), {}, {}
+  local stamp, fields, members = status .. ':' .. now_text .. ':', {}, {}
   for i, id in ipairs(ids) do
     fields[2 * i - 1], fields[2 * i] = id, stamp .. (values[i] or '')
-    members[2 * i - 1], members[2 * i] = time, id
+    members[2 * i - 1], members[2 * i] = now_text, id
   end
   call_with('HSET', ended, fields)
   if status == 'failed' then

@@ -7,6 +7,7 @@
 local traits = base .. 'traits' -- hash: id -> rank, a space, line
 local lines = base .. 'lines'   -- sorted set of the lines that hold any job, by name
 local lined = base .. 'lined'   -- set of the tasks that a claim should look at
+local banded = base .. 'banded' -- set of the lines that have had a job with a priority since they were last empty
 local BAND = 2 ^ 42
 
 local function jobs_in(line) return base .. 'line:' .. line end
@@ -26,6 +27,19 @@ end
 
 local function read_trait(trait) return string.match(trait, '^(%S+) (.*)$') end
 
+local function members_of(key, candidates)
+  return redis.call('EXISTS', key) == 1 and call_with('SMISMEMBER', key, candidates) or {}
+end
+
+local function head_band(line)
+  return band_of(redis.call('ZRANGE', jobs_in(line), 0, 0, 'WITHSCORES')[2])
+end
+
+local function forget_lines(emptied)
+  call_with('ZREM', lines, emptied)
+  call_with('SREM', banded, emptied)
+end
+
 -- Puts lines at the back of their tasks' turns, unless they are there. `bands` maps each to the band of its head.
 local function offer(offered, bands)
   if #offered == 0 then return false end
@@ -33,7 +47,7 @@ local function offer(offered, bands)
   for i, line in ipairs(offered) do
     local name, key = split_line(line)
     by_task[name] = by_task[name] or { 'LT' }
-    push(by_task[name], bands[line] * BAND + turn + i, key)
+    push(by_task[name], string.format('%d', bands[line] * BAND + turn + i), key)
   end
   for name, members in pairs(by_task) do
     any_new = call_with('ZADD', turns_of(name), members) > 0 or any_new
@@ -44,28 +58,31 @@ end
 
 -- Offers those of these lines that hold any job.
 local function offer_again(candidates)
-  local offered, bands = {}, {}
-  for _, line in ipairs(candidates) do
-    local rank = redis.call('ZRANGE', jobs_in(line), 0, 0, 'WITHSCORES')[2]
-    if rank then offered[#offered + 1], bands[line] = line, band_of(rank) end
+  local offered, bands, has_bands = {}, {}, members_of(banded, candidates)
+  for i, holds_any in ipairs(call_with('ZMSCORE', lines, candidates)) do
+    local line = candidates[i]
+    if holds_any then offered[#offered + 1], bands[line] = line, has_bands[i] == 1 and head_band(line) or 0 end
   end
   return offer(offered, bands)
 end
 
 -- Puts each job in its line, at the rank that it has always had.
 local function join_lines(ids, their_traits)
-  local joined, members, bands, names = {}, {}, {}, {}
+  local joined, members, bands, names, with_priority = {}, {}, {}, {}, {}
   for i, id in ipairs(ids) do
     local rank, line = read_trait(their_traits[i])
     if not members[line] then
       joined[#joined + 1], members[line], bands[line] = line, {}, math.huge
-      push(names, 0, line)
+      push(names, '0', line)
     end
     push(members[line], rank, id)
-    bands[line] = math.min(bands[line], band_of(rank))
+    local band = band_of(rank)
+    bands[line] = math.min(bands[line], band)
+    if band ~= 0 then with_priority[#with_priority + 1] = line end
   end
   for _, line in ipairs(joined) do call_with('ZADD', jobs_in(line), members[line]) end
   call_with('ZADD', lines, names)
+  call_with('SADD', banded, with_priority)
   if offer(joined, bands) then wake_workers() end
 end
 
@@ -77,7 +94,7 @@ local function leave_line(line, id)
   if redis.call('ZREM', jobs_in(line), id) == 0 then return false end
   if redis.call('EXISTS', jobs_in(line)) == 1 then return true end
   local name, key = split_line(line)
-  redis.call('ZREM', lines, line)
+  forget_lines({ line })
   redis.call('ZREM', turns_of(name), key)
   redis.call('ZREM', resting_of(name), line)
   redis.call('SREM', stalled_by(key), line)

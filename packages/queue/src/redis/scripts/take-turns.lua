@@ -14,10 +14,10 @@ local function room_in(line, key, rule, quota, leased, is_paused)
   return room
 end
 
--- The job that was sent first, whatever its priority. `id` and `rank` are those of the line's head.
-local function oldest_in(line, id, rank)
-  local least = math.huge
-  local head = { id, rank }
+-- The job that was sent first, whatever its priority.
+local function oldest_in(line)
+  local least, id = math.huge, nil
+  local head = redis.call('ZRANGE', jobs_in(line), 0, 0, 'WITHSCORES')
   while head[1] do
     local band = band_of(head[2])
     if head[2] - band * BAND < least then id, least = head[1], head[2] - band * BAND end
@@ -26,24 +26,28 @@ local function oldest_in(line, id, rank)
   return id
 end
 
--- Looks at the front of each line: `picks` are the jobs that it could start, and `heads` are id, rank, id, rank...
+-- Looks at the front of each line. `picks` are the jobs that it could start, and `seen` is one more if it has more.
 local function survey(batch, name, rule, keys, quota, band)
   local names, fronts = {}, {}
   for i, key in ipairs(keys) do names[i] = line_of(name, key) end
-  local leased = rule.perKey and lookup(busy, names) or {}
-  local stopped = redis.call('EXISTS', paused) == 1 and call_with('SMISMEMBER', paused, keys) or {}
+  local leased, stopped, has_bands = rule.perKey and lookup(busy, names) or {}, members_of(paused, keys), members_of(banded, names)
   for i, line in ipairs(names) do
-    local key, running = keys[i], tonumber(leased[i] or 0)
+    local key, running, where = keys[i], tonumber(leased[i] or 0), jobs_in(line)
     local room = room_in(line, key, rule, quota, running, stopped[i] == 1)
-    local heads = room > 0 and redis.call('ZRANGE', jobs_in(line), 0, room, 'WITHSCORES') or {}
-    local front = { line = line, keyed = key ~= '', running = running, heads = heads, picks = {}, gone = {}, taken = 0 }
-    for j = 1, math.min(room, #heads / 2) do
-      if band_of(heads[2 * j]) <= band then front.picks[j] = heads[2 * j - 1] end
+    local picks = room > 0 and redis.call('ZRANGE', where, '0', room) or {}
+    local seen, ordered = #picks, key ~= '' and rule.ordered
+    picks[room + 1] = nil
+    if seen > 0 and has_bands[i] == 1 then
+      picks = redis.call('ZRANGE', where, '-inf', (band + 1) * BAND - 1, 'BYSCORE', 'LIMIT', 0, room)
+      if ordered and picks[1] then picks[1] = oldest_in(line) end
     end
-    front.ordered = front.keyed and rule.ordered
-    if front.ordered and front.picks[1] and heads[3] then front.picks[1] = oldest_in(line, heads[1], heads[2]) end
-    if #front.picks == 0 then batch.skipped = batch.skipped + 1 end
-    if #heads > 0 then fronts[#fronts + 1] = front end
+    if not picks[1] then batch.skipped = batch.skipped + 1 end
+    if seen > 0 then
+      fronts[#fronts + 1] = {
+        line = line, where = where, keyed = key ~= '', ordered = ordered, banded = has_bands[i] == 1,
+        running = running, seen = seen, picks = picks, passed = 0, taken = 0,
+      }
+    end
   end
   return fronts
 end
@@ -66,20 +70,20 @@ local function must_wait(batch, name, id, failures, crash_count)
   return true
 end
 
--- Takes the jobs that have gone out of their lines, and offers the lines that could start more.
+-- Takes the picks that were passed out of their lines, and offers the lines that could start more.
 local function advance(fronts, rule)
   local offered, bands, emptied = {}, {}, {}
   for _, front in ipairs(fronts) do
-    local line, next_rank = front.line, front.heads[2 * #front.gone + 2]
-    call_with('ZREM', jobs_in(line), front.gone)
+    local line = front.line
+    if front.passed > 0 then redis.call('ZREM', front.where, unpack(front.picks, 1, front.passed)) end
     if front.keyed and rule.ratePerKey then record_starts(line, rule.ratePerKey, front.taken) end
-    if not next_rank then
+    if front.passed == front.seen then
       emptied[#emptied + 1] = line
     elseif not front.blocked and not (front.keyed and front.running + front.taken == rule.perKey) then
-      offered[#offered + 1], bands[line] = line, band_of(next_rank)
+      offered[#offered + 1], bands[line] = line, front.banded and head_band(line) or 0
     end
   end
-  call_with('ZREM', lines, emptied)
+  forget_lines(emptied)
   offer(offered, bands)
 end
 
@@ -111,7 +115,7 @@ local function take_turns(batch, name, count, band)
         push(fields, id, front.line)
       end
     end
-    if not front.blocked then front.gone[#front.gone + 1] = id end
+    if not front.blocked then front.passed = front.passed + 1 end
   end
 
   call_with('HSET', leases, fields)
