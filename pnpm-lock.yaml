@@ -378,6 +378,9 @@ importers:
       '@scallion/services':
         specifier: workspace:^
         version: link:../../tooling/services
+      fast-check:
+        specifier: ^4.11.1
+        version: 4.11.1
       ioredis:
         specifier: ^6.2.0
         version: 6.2.0

@@ -81,6 +81,15 @@ const FLOW = [
   "batch",
 ];
 
+/** A million entries of 100 KB would be 100 GB, so the large bodies stop at 10,000. */
+const STREAM_LOADS = [
+  { load: "100 B, 1,000 waiting", backlog: 1000, count: 50_000, concurrency: 100 },
+  { load: "100 B, 1,000,000 waiting", backlog: 1_000_000, count: 100_000, concurrency: 100 },
+  { load: "100 B, one at a time", backlog: 30_000, count: 30_000, concurrency: 1 },
+  { load: "100 KB, 1,000 waiting", backlog: 1000, count: 2000, concurrency: 100, bytes: 100_000 },
+  { load: "100 KB, 10,000 waiting", backlog: 10_000, count: 2000, concurrency: 100, bytes: 100_000 },
+];
+
 /** Each feature that takes a key comes with one key and with many. */
 function variants(features: readonly string[], many: number): Array<{ label: string; feature: string; keys: number }> {
   return features.flatMap((feature) =>
@@ -109,6 +118,26 @@ export const featureRows: readonly Row[] = [
           [own("workflow", label === "ordered with 1" ? 500 : 10_000)],
         ),
       ),
+  ),
+  ...variants(
+    [
+      "plain",
+      "idempotent",
+      "ordered",
+      "perKey",
+      "ratePerKey",
+      "rate",
+      "delay",
+      "partitions",
+      "batch",
+      "ack before",
+      "publishTo",
+    ],
+    1000,
+  ).flatMap(({ label, ...workload }) =>
+    STREAM_LOADS.map(({ load, backlog, count, ...size }) =>
+      rate(`streams feature: ${label}, ${load}`, drain(backlog), { ...workload, ...size }, [own("streams", count)]),
+    ),
   ),
   ...[10, 10_000].map((steps) =>
     rate(`workflow feature: steps a second, in runs of ${shown(steps)}`, stepsIn(steps), { concurrency: 1, steps }, [

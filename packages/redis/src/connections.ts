@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { detached } from "@scallion/runtime";
 import { type Client, createClient } from "./client.ts";
 import { Subscriber } from "./subscriber.ts";
@@ -12,6 +13,7 @@ export class Connections {
   socketError: Error | undefined;
   readonly #key: string | Client;
   #users = 0;
+  #connecting: Promise<unknown> | undefined;
 
   private constructor(key: string | Client, client: Client) {
     this.#key = key;
@@ -34,6 +36,20 @@ export class Connections {
     Connections.#open.set(key, connections);
     connections.#users++;
     return connections;
+  }
+
+  /**
+   * If a client of ours is not ready, resolves once it is or rejects at its next failure. A Cluster or Sentinel client
+   * would otherwise keep commands for as long as it keeps trying.
+   */
+  get connecting(): Promise<unknown> | undefined {
+    const { client } = this;
+    if (client === this.#key || client.status === "ready") return undefined;
+    if (client.status === "wait") detached(() => client.connect().catch(() => {}));
+    this.#connecting ??= once(client, "ready").finally(() => {
+      this.#connecting = undefined;
+    });
+    return this.#connecting;
   }
 
   /** The last user closes them, but never a client that someone else made. */

@@ -2,7 +2,7 @@ import { type Logger, StoreError, UsageError } from "@scallion/kernel";
 import { type Call, type Courier, Interruption } from "@scallion/runtime";
 import type { Client } from "./client.ts";
 import { Connections } from "./connections.ts";
-import type { Script } from "./script.ts";
+import { parseReply, type Script } from "./script.ts";
 import type { Listener } from "./subscriber.ts";
 
 /** Replies that a server gives while it is starting, failing over or moving a slot. */
@@ -10,7 +10,8 @@ const PASSING = /\b(LOADING|READONLY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|BUSY|MOVED|
 /** How long past the deadline a reply is kept for a resend. */
 const RECEIPT_MARGIN = 10 * 60_000;
 
-type ScriptCommand = (keyCount: number, args: readonly string[]) => Promise<string>;
+export type Payloads = ReadonlyArray<string | Buffer>;
+type ScriptCommand = (keyCount: number, args: Payloads) => Promise<Buffer>;
 
 /** An engine's way to Redis. It takes its share of the connections on first use. */
 export class Link {
@@ -64,22 +65,27 @@ export class Link {
     script: Script<Args, Reply>,
     base: string,
     args: Args,
-    payloads: readonly string[] = [],
+    payloads: Payloads = [],
   ): Promise<Reply> {
     // Two keys, one of which never exists: while a slot moves, a Cluster then holds the script back, where it
     // would otherwise run it on half of the data.
     const argv = [base, `${base}meta`, JSON.stringify(args), ...payloads];
     const reply = await this.command((client) => {
       if (!(script.command in client)) client.defineCommand(script.command, { lua: script.lua });
-      return (client as unknown as Record<string, ScriptCommand>)[script.command]?.(2, argv) as Promise<string>;
+      return (client as unknown as Record<string, ScriptCommand>)[`${script.command}Buffer`]?.(
+        2,
+        argv,
+      ) as Promise<Buffer>;
     });
-    return JSON.parse(reply) as Reply;
+    return parseReply(reply, script) as Reply;
   }
 
   /** Runs a plain command, and turns the driver's errors, which hold its arguments, into ours. */
   async command<Reply>(send: (client: Client) => Promise<Reply>): Promise<Reply> {
     const connections = this.#connections;
     try {
+      const { connecting } = connections;
+      if (connecting) await connecting;
       return await send(connections.client);
     } catch (error) {
       const { name, message } = error as Error;
@@ -94,15 +100,22 @@ export class Link {
     return { ...call, keep: this.courier.deadline + RECEIPT_MARGIN };
   }
 
-  /** Reads a set, a bounded part at a time. */
-  async members(key: string): Promise<string[]> {
-    const found = new Set<string>();
+  /** Reads a set with SSCAN or a hash with HSCAN, a bounded part at a time. Any part may come twice. */
+  async scan(command: "sscan" | "hscan", key: string): Promise<string[]> {
+    const pages: string[][] = [];
     for (let cursor: string | undefined; cursor !== "0"; ) {
-      const page = await this.courier.greet(this.command((client) => client.sscan(key, cursor ?? "0", "COUNT", 1000)));
-      for (const member of page[1]) found.add(member);
+      const page = await this.courier.greet(
+        this.command((client) => client[command](key, cursor ?? "0", "COUNT", 1000)),
+      );
+      pages.push(page[1]);
       cursor = page[0];
     }
-    return [...found];
+    return pages.flat();
+  }
+
+  async readHash(key: string): Promise<Map<string, string>> {
+    const flat = await this.scan("hscan", key);
+    return new Map(flat.flatMap((field, at) => (at % 2 === 0 ? [[field, flat[at + 1] as string]] : [])));
   }
 
   ping(): Promise<unknown> {
@@ -118,6 +131,7 @@ export class Link {
 }
 
 /** Node reports a host with several addresses as an AggregateError with no message of its own. */
-function describe(error: Error): string {
+function describe(error: Error & { lastNodeError?: Error }): string {
+  if (error.lastNodeError) return describe(error.lastNodeError);
   return error instanceof AggregateError ? error.errors.map(describe).join(", ") : error.message;
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { sources } from "./lua.generated.ts";
 
@@ -19,6 +20,8 @@ export interface Script<Args, Reply> {
   /** The ioredis command that runs it. Its hash keeps two versions of Scallion apart on one client. */
   readonly command: string;
   readonly lua: string;
+  /** Its reply may hold bytes that are not UTF-8, each run of which is to come as a Buffer. */
+  readonly binary?: true;
   readonly [signature]?: (args: Args) => Reply;
 }
 
@@ -33,6 +36,20 @@ export function script<Args, Reply>(
   const main = `local function main()\n${body}\nend\nreturn cjson.encode(main())`;
   const lua = HEADERS[effect] + [sources.prelude, ...includes, main].join("\n");
   return { command: `scallion${createHash("sha256").update(lua).digest("hex").slice(0, 16)}`, lua };
+}
+
+export function binary<Args, Reply>(plain: Script<Args, Reply>): Script<Args, Reply> {
+  return { ...plain, binary: true };
+}
+
+export function parseReply(reply: Buffer, { binary }: Pick<Script<never, unknown>, "binary">): unknown {
+  if (!binary || isUtf8(reply)) return JSON.parse(reply.toString());
+  // Lua passes bytes through as they are, and in Latin-1 each is one character.
+  return JSON.parse(reply.toString("latin1"), (_key, value) => {
+    if (typeof value !== "string") return value;
+    const bytes = Buffer.from(value, "latin1");
+    return isUtf8(bytes) ? bytes.toString() : bytes;
+  });
 }
 
 /** Lua cannot tell an empty list from an empty object. */

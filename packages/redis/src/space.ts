@@ -1,6 +1,6 @@
 import { StoreError } from "@scallion/kernel";
-import { type Call, type DeadRecord, once } from "@scallion/runtime";
-import type { Link } from "./link.ts";
+import { type Call, once } from "@scallion/runtime";
+import type { Link, Payloads } from "./link.ts";
 import { sources } from "./lua.generated.ts";
 import { type LuaList, list, type Script, script } from "./script.ts";
 
@@ -64,28 +64,24 @@ export class Space {
   }
 
   /** Runs a script that is safe to repeat as it is. */
-  async read<Args, Reply>(script: Script<Args, Reply>, args: Args, payloads?: readonly string[]): Promise<Reply> {
+  async read<Args, Reply>(script: Script<Args, Reply>, args: Args, payloads?: Payloads): Promise<Reply> {
     await this.open();
     return this.link.courier.read(() => this.#run(script, args, payloads));
   }
 
   /** Runs a script that uses `once`. */
-  async write<Args, Reply>(
-    script: Script<WithCall<Args>, Reply>,
-    args: Args,
-    payloads?: readonly string[],
-  ): Promise<Reply> {
+  async write<Args, Reply>(script: Script<WithCall<Args>, Reply>, args: Args, payloads?: Payloads): Promise<Reply> {
     await this.open();
     const { link } = this;
     return link.courier.write((call) => this.#run(script, { ...args, call: link.receipt(call) }, payloads));
   }
 
   /** Pages through a script that uses `read_shelf`. */
-  async *readShelf<Letter>(
+  async *readShelf<Letter, Opened>(
     script: Script<ShelfArgs, ShelfPage<Letter>>,
     ids: readonly string[] | undefined,
-    toRecord: (letter: Letter) => DeadRecord,
-  ): AsyncIterable<readonly DeadRecord[]> {
+    toRecord: (letter: Letter) => Opened,
+  ): AsyncIterable<readonly Opened[]> {
     for (let cursor: number | undefined = 0; cursor !== undefined; ) {
       const page: ShelfPage<Letter> = await this.read(script, { cursor, ids });
       yield list(page.letters).map(toRecord);
@@ -93,7 +89,7 @@ export class Space {
     }
   }
 
-  #run<Args, Reply>(script: Script<Args, Reply>, args: Args, payloads?: readonly string[]): Promise<Reply> {
+  #run<Args, Reply>(script: Script<Args, Reply>, args: Args, payloads?: Payloads): Promise<Reply> {
     return this.link.run(script, this.base, { ...args, ...this.#common }, payloads);
   }
 }

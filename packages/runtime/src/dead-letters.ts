@@ -14,6 +14,8 @@ export interface DeadLetter {
   readonly error: Error;
   /** Undefined if it cannot be decoded. */
   readonly input: unknown;
+  /** The fields of its stream entry exactly as they were, if it is a message. */
+  readonly bytes?: Record<string, Buffer>;
   readonly headers: Headers;
   readonly metadata: unknown;
   /** The attempt that failed last. */
@@ -38,9 +40,10 @@ export interface DeadRecord {
   readonly name: string;
   readonly key?: string | undefined;
   readonly error: string;
-  readonly body: string;
+  readonly bytes?: Record<string, Buffer>;
   readonly attempt: number;
   readonly failedAt: number;
+  input(serializer: Serializer): unknown;
   open(serializer: Serializer): Envelope;
 }
 
@@ -150,16 +153,17 @@ export class DeadLetters {
   }
 
   #open({ group }: Shelf, record: DeadRecord): DeadLetter {
-    const { id, name, key, attempt } = record;
+    const { id, name, key, attempt, bytes } = record;
     // Being unreadable may be the very reason that it is here.
     const { headers = {}, metadata } = orNothing(() => record.open(this.#serializer)) ?? {};
-    const input = orNothing(() => this.#serializer.decode(record.body, "the input"));
+    const input = orNothing(() => record.input(this.#serializer));
     const error = this.#serializer.decodeError(record.error);
     return {
       id,
       name,
       ...(group && { group }),
       ...(key && { key }),
+      ...(bytes && { bytes }),
       error,
       input,
       headers,

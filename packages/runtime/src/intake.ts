@@ -2,7 +2,7 @@ import { type SendCommand, UsageError } from "@scallion/kernel";
 import type { MaybePromise } from "@scallion/kernel/engine";
 import { Batcher } from "./batcher.ts";
 import { newId } from "./ids.ts";
-import { type Limits, parseOptions } from "./options.ts";
+import { isEmpty, type Limits, parseOptions } from "./options.ts";
 import { type Placement, placementOf, placementOptions } from "./placement.ts";
 import { envelopeFor, type SendContract, type Sender } from "./sender.ts";
 import type { Serializer } from "./values/serializer.ts";
@@ -134,9 +134,4 @@ export class Intake<Receipt extends { readonly id: string }> {
     if (original.name === name) return this.#parts.receipt(original.id, true, name);
     return new UsageError(`The id "${id}" is taken by "${original.name}", so "${name}" was not sent`);
   }
-}
-
-function isEmpty(object: object): boolean {
-  for (const _ in object) return false;
-  return true;
 }

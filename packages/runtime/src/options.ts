@@ -172,3 +172,26 @@ export function checkContract(contract: unknown, kind: string, definer: string):
 export function exceeds(text: string, bytes: number): boolean {
   return text.length * 3 > bytes && Buffer.byteLength(text) > bytes;
 }
+
+export function isEmpty(object: object): boolean {
+  for (const _ in object) return false;
+  return true;
+}
+
+/** Checks the items of a bulk call that mixes contracts or options. `keys` name an item's contract and its value. */
+export function mixedItems<Shape extends z.ZodType>(
+  items: readonly unknown[],
+  keys: readonly [contract: string, value: string],
+  shape: Shape,
+  where: string,
+): Array<[contract: unknown, value: unknown, options: z.output<Shape> | undefined]> {
+  return Array.from(items, (item, place) => {
+    const { [keys[0]]: contract, [keys[1]]: value, options, ...unknown } = Object(item) as Record<string, unknown>;
+    for (const key in unknown) throw new UsageError(`Item ${place} of ${where} has the unknown key "${key}"`);
+    return [
+      contract,
+      value,
+      options === undefined ? undefined : parseOptions(shape, options, `item ${place} of ${where}`),
+    ];
+  });
+}

@@ -7,7 +7,7 @@ import { globalLimits, keyLimits, type Rule, type Rules, ruleOf } from "./flow.t
 import type { Registry } from "./handle.ts";
 import type { WorkerInfo } from "./info.ts";
 import { type Add, Intake, type Order } from "./intake.ts";
-import { type EngineSettings, handlerOptions, isRecord, parseOptions, sendOptions } from "./options.ts";
+import { type EngineSettings, handlerOptions, mixedItems, sendOptions } from "./options.ts";
 import { placementOptions } from "./placement.ts";
 import { type ResultStore, Results } from "./results.ts";
 import { Scheduler, type Schedules } from "./schedules/schedules.ts";
@@ -160,18 +160,10 @@ export abstract class WorkEngine<
       if (!Array.isArray(inputs)) throw new UsageError(`${where} takes an array of inputs`);
       return Array.from(inputs, (input) => this.intake.draft(order, input));
     }
-    return Array.from(first, (item, place) => {
-      const {
-        [this.kind]: contract,
-        input,
-        options,
-        ...unknown
-      } = isRecord(item) ? item : ({} as Record<string, unknown>);
-      for (const key of Object.keys(unknown))
-        throw new UsageError(`Item ${place} of ${where} has the unknown key "${key}"`);
-      const own = options === undefined ? {} : parseOptions(oneOptions, options, `item ${place} of ${where}`);
-      return this.intake.draft(this.order(contract as Contract, { ...settings, ...own }), input);
-    });
+    const items = mixedItems(first, [this.kind, "input"], oneOptions, where);
+    return items.map(([contract, input, own]) =>
+      this.intake.draft(this.order(contract as Contract, { ...settings, ...own }), input),
+    );
   }
 
   protected addHandler(

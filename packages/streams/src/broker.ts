@@ -1,38 +1,61 @@
-import { type Extension, UsageError } from "@scallion/kernel";
+import { type Extension, type Plugin, UsageError } from "@scallion/kernel";
 import type { InOrder, Listed, With, WithAll } from "@scallion/kernel/engine";
-import { Link, redisEngineOptions } from "@scallion/redis";
-import { checkContract, checkName, DeadLetters, Engine, parseOptions } from "@scallion/runtime";
-import type { z } from "zod";
+import { Link } from "@scallion/redis";
+import {
+  type BatchHandler,
+  type BatchOptions,
+  batchSupply,
+  checkContract,
+  checkName,
+  DeadLetters,
+  Engine,
+  mixedItems,
+  type Page,
+  parseOptions,
+} from "@scallion/runtime";
 import type { Stream } from "./contract.ts";
-import { Delivery, MESSAGE_KEYS, type MessageCtx } from "./delivery.ts";
+import { MESSAGE_KEYS, type MessageCtx } from "./delivery.ts";
+import { Group } from "./group.ts";
 import {
   type BrokerOptions,
+  type BrokerSettings,
+  brokerOptions,
+  type MessageSpec,
+  type PublishManyOptions,
   type PublishOptions,
+  publishManyOptions,
   publishOptions,
   type SubscribeOptions,
+  type SubscribeSettings,
+  subscribeBatchOptions,
   subscribeOptions,
 } from "./options.ts";
-import { DEFAULT_PUBLISH, type Published, Publisher } from "./publisher.ts";
+import { Command, type Published, Publisher } from "./publisher.ts";
+import { type BrowseOptions, browse, type MessageInfo, type Reader, shelfOf } from "./reading.ts";
 import { RedisBrokerStore } from "./redis/store.ts";
-import type { BrokerStore, GroupStats, Message } from "./store.ts";
+import type { BrokerStore, GroupStats } from "./store.ts";
+import { plan } from "./subscribing.ts";
 
 /** With nowhere to publish it, a handler may return anything. */
-type Returned<Result> = unknown extends Result
-  ? unknown
-  : Result | null | undefined | Promise<Result | null | undefined>;
+type Returned<Result> = unknown extends Result ? unknown : Result | null | undefined;
 
 /** A message broker. `Added` is what its `context` and middleware add to ctx. */
 export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCtx<unknown, Metadata> & Added> {
   readonly deadLetters: DeadLetters;
+  readonly #settings: BrokerSettings;
   readonly #store: BrokerStore;
   readonly #publisher: Publisher;
   readonly #subscribed = new Set<string>();
 
-  constructor(settings: z.output<typeof redisEngineOptions>) {
+  constructor(settings: BrokerSettings) {
     super({ kind: "message", onAbort: "reject", ctxKeys: MESSAGE_KEYS, concurrency: 1 }, settings);
-    this.#store = new RedisBrokerStore(new Link(settings.redis, this.courier, this.logger), settings.prefix);
-    this.#publisher = new Publisher(this.#store, this.sender, this.serializer);
-    this.deadLetters = new DeadLetters((stream) => this.#store.shelves(stream), this.serializer, this.sender);
+    const store = new RedisBrokerStore(new Link(settings.redis, this.courier, this.logger), settings.prefix);
+    const shelves = async (stream: string | undefined) =>
+      (await store.letters(stream)).map((letters) => shelfOf(letters, this.#readerOf(letters.stream)));
+    this.#settings = settings;
+    this.#store = store;
+    this.#publisher = new Publisher(store, this.sender, this.serializer, settings);
+    this.deadLetters = new DeadLetters(shelves, this.serializer, this.sender);
     for (const extension of settings.middleware) this.install(extension);
   }
 
@@ -42,40 +65,29 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
     return this as never;
   }
 
-  /** A group that is new starts at the stream's oldest entry. */
   subscribe<Body, const List extends readonly Listed<MessageCtx<Body, Metadata> & Added>[], Result = unknown>(
     stream: Stream<unknown, Body>,
-    handler: (body: Body, ctx: MessageCtx<Body, Metadata> & WithAll<Added, List>) => NoInfer<Returned<Result>>,
+    handler: (
+      body: Body,
+      ctx: MessageCtx<Body, Metadata> & WithAll<Added, List>,
+    ) => NoInfer<Returned<Result> | Promise<Returned<Result>>>,
     options: SubscribeOptions<Result, List & InOrder<MessageCtx<Body, Metadata> & Added, List>>,
   ): this {
-    checkContract(stream, "stream", "defineStream");
-    const { name } = stream;
-    const { group, concurrency, publishTo, ...settings } = parseOptions(
-      subscribeOptions,
-      options,
-      `subscribe("${name}")`,
-    );
-    checkName("A group's name", group, this.limits.name);
-    const pair = `${name}\0${group}`;
-    if (this.#subscribed.has(pair)) throw new UsageError(`The group "${group}" is already subscribed to "${name}"`);
-    const route = this.addRoute({
-      name,
-      queue: name,
-      input: stream.body,
-      output: undefined,
-      handler,
-      settings,
-      batched: false,
-    });
-    const subscription = { route, group, publishTo, publisher: this.#publisher };
-    this.#subscribed.add(pair);
-    this.addSupply({
-      slots: (workers) => concurrency ?? workers,
-      open: (work) => {
-        const source = this.#store.consumer(name, group, work);
-        return { source, begin: (message) => new Delivery(message as Message, subscription, source) };
-      },
-    });
+    const settings = parseOptions(subscribeOptions, options, `subscribe("${stream?.name}")`);
+    const { route, open } = this.#subscribe(stream, handler, settings, false);
+    this.addSupply({ slots: (workers) => settings.concurrency ?? workers, open: (work) => open(route, work) });
+    return this;
+  }
+
+  /** Hands messages over several at a time. A batch gets neither `context` nor per-attempt middleware. */
+  subscribeBatch<Body, Result = unknown>(
+    stream: Stream<unknown, Body>,
+    handler: BatchHandler<Body, NoInfer<Returned<Result>>>,
+    options: SubscribeOptions<Result, readonly Plugin[]> & BatchOptions,
+  ): this {
+    const settings = parseOptions(subscribeBatchOptions, options, `subscribeBatch("${stream?.name}")`);
+    const { route, open } = this.#subscribe(stream, handler, settings, true);
+    this.addSupply(batchSupply(route, settings, open, settings.concurrency));
     return this;
   }
 
@@ -85,17 +97,43 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
     body: NoInfer<Body>,
     options?: PublishOptions<Metadata>,
   ): Promise<Published> {
-    const [published] = await this.#publish(stream, [body], options, "publish()");
+    const settings = options === undefined ? {} : parseOptions(publishOptions, options, "publish()");
+    const [published] = await this.#publisher.publish([new Command(stream, body, settings)]);
     return published as Published;
   }
 
   /** Publishes each body, in order. If one is refused by a hook or the schema, none is sent. */
-  async publishMany<Body>(
+  publishMany<Body>(
     stream: Stream<Body, unknown>,
     bodies: readonly NoInfer<Body>[],
-    options?: PublishOptions<Metadata>,
-  ): Promise<Published[]> {
-    return this.#publish(stream, bodies, options, "publishMany()");
+    options?: PublishManyOptions<Metadata>,
+  ): Promise<Published[]>;
+  /** The same for messages that each have their own stream and options, which go over those of the call. */
+  publishMany<const List extends readonly Stream[]>(
+    messages: { [Place in keyof List]: MessageSpec<List[Place], Metadata> },
+    options?: PublishManyOptions<Metadata>,
+  ): Promise<Published[]>;
+  async publishMany(first: unknown, second?: unknown, third?: unknown): Promise<Published[]> {
+    const settings = parseOptions(publishManyOptions, Array.isArray(first) ? second : third, "publishMany()");
+    if (Array.isArray(first)) {
+      const items = mixedItems(first, ["stream", "body"], publishOptions, "publishMany()");
+      return this.#publisher.publish(
+        items.map(([stream, body, own]) => new Command(stream as Stream, body, { ...settings, ...own })),
+      );
+    }
+    if (!Array.isArray(second)) throw new UsageError("publishMany() takes an array of bodies");
+    return this.#publisher.publish(Array.from(second, (body) => new Command(first as Stream, body, settings)));
+  }
+
+  /** A handle on a consumer group. */
+  group(stream: Stream | string, name: string): Group {
+    checkName("A group's name", name);
+    return new Group(this.#store, this.#readerOf(stream).name, name);
+  }
+
+  /** A page of a stream's messages, whatever any group has done with them. */
+  async browse(stream: Stream | string, options?: BrowseOptions): Promise<Page<MessageInfo>> {
+    return browse(this.#store, this.#readerOf(stream), options);
   }
 
   /** One row for each group of each stream. */
@@ -111,13 +149,35 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
     this.#store.close();
   }
 
-  #publish(stream: Stream, bodies: readonly unknown[], options: unknown, where: string): Promise<Published[]> {
+  #readerOf(stream: Stream | string): Reader {
+    if (typeof stream === "string") checkName("A stream's name", stream);
+    else checkContract(stream, "stream", "defineStream");
+    const { name, codec } =
+      typeof stream === "string"
+        ? (this.#publisher.contracts.get(stream) ?? { name: stream, codec: undefined })
+        : stream;
+    return { name, codec, serializer: this.serializer };
+  }
+
+  #subscribe(stream: Stream, handler: unknown, settings: SubscribeSettings, batched: boolean) {
     checkContract(stream, "stream", "defineStream");
-    return this.#publisher.publish(
-      stream,
-      bodies,
-      options === undefined ? DEFAULT_PUBLISH : parseOptions(publishOptions, options, where),
-    );
+    const { name } = stream;
+    const open = plan(stream, settings, { store: this.#store, publisher: this.#publisher, settings: this.#settings });
+    const pair = `${name}\0${settings.group}`;
+    if (this.#subscribed.has(pair))
+      throw new UsageError(`The group "${settings.group}" is already subscribed to "${name}"`);
+    const route = this.addRoute({
+      name,
+      queue: name,
+      input: stream.body,
+      output: undefined,
+      handler,
+      settings,
+      batched,
+    });
+    if (!settings.broadcast) this.#subscribed.add(pair);
+    this.#publisher.contracts.set(name, stream);
+    return { route, open };
   }
 }
 
@@ -131,5 +191,5 @@ export function createBroker<
 >(
   options: BrokerOptions<Context, Metadata, List & InOrder<MessageCtx<unknown, Metadata> & Context, List>>,
 ): Broker<WithAll<Context, List>, Metadata> {
-  return new Broker(parseOptions(redisEngineOptions, options, "createBroker()"));
+  return new Broker(parseOptions(brokerOptions, options, "createBroker()"));
 }

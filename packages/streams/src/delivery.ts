@@ -1,17 +1,14 @@
-import { type Ctx, type Duration, ReleasedError } from "@scallion/kernel";
+import { type Ctx, type Duration, PermanentError, ReleasedError, ValidationError } from "@scallion/kernel";
 import { type Ending, isThenable, type MaybePromise } from "@scallion/kernel/engine";
-import { Execution, type Loss, type Route, type Serializer } from "@scallion/runtime";
-import type { Stream } from "./contract.ts";
-import { assertHasBody, envelopeOf, toRecord } from "./entry.ts";
-import { DEFAULT_PUBLISH, type Published, type Publisher } from "./publisher.ts";
-import type { Consumer, Fields, Message, Reservation } from "./store.ts";
+import { type Charge, Execution, type Loss, type Route, type Settlement } from "@scallion/runtime";
+import type { RawMessage, Stream } from "./contract.ts";
+import { bodyOf, envelopeOf, keyOf, Raw } from "./entry.ts";
+import type { Foresight, Idempotency } from "./foresight.ts";
+import { messageId } from "./ids.ts";
+import type { AckPolicy } from "./options.ts";
+import { Command, type Published, type Publisher } from "./publisher.ts";
+import type { Consumer, Message, MessageSettlement } from "./store.ts";
 import { AckMessage, NackMessage, RejectMessage } from "./verdicts.ts";
-
-/** The stream entry as it is stored. */
-export interface RawMessage {
-  readonly id: string;
-  readonly fields: Record<string, string>;
-}
 
 export interface MessageCtx<Input = unknown, Metadata = unknown> extends Ctx {
   readonly kind: "message";
@@ -27,11 +24,15 @@ export interface MessageCtx<Input = unknown, Metadata = unknown> extends Ctx {
   readonly reject: (reason?: string) => void;
 }
 
+/** A subscription, in one worker. */
 export interface Subscription {
   readonly route: Route;
+  readonly stream: Stream;
   readonly group: string;
-  readonly publishTo: Stream | undefined;
+  readonly ack: AckPolicy;
+  readonly publishTo: readonly Stream[];
   readonly publisher: Publisher;
+  readonly foresight: Foresight;
 }
 
 export const MESSAGE_KEYS = ["group", "raw", "ack", "nack", "reject"];
@@ -39,76 +40,87 @@ export const MESSAGE_KEYS = ["group", "raw", "ack", "nack", "reject"];
 /** How `idempotent` gets from a ctx to its delivery, also across two copies of this package. */
 export const DELIVERY: unique symbol = Symbol.for("scallion.delivery");
 
-class Raw implements RawMessage {
-  readonly id: string;
-  readonly #fields: Fields;
-
-  constructor({ id, fields }: Message) {
-    this.id = id;
-    this.#fields = fields;
-  }
-
-  get fields(): Record<string, string> {
-    return toRecord(this.#fields);
-  }
-}
-
-const openEntry = (message: Message, serializer: Serializer) => envelopeOf(message.fields, serializer);
-
 /** One attempt at one message, for one group. */
 export class Delivery extends Execution<Message> {
   readonly #subscription: Subscription;
   readonly #consumer: Consumer;
   #verdict: "ack" | NackMessage | RejectMessage | undefined;
-  #published: Published | undefined;
+  #published: readonly Published[] | undefined;
+  #ackedFirst = false;
+  /** `idempotent` has used the key that was reserved ahead. */
+  #confirmed = false;
 
   constructor(message: Message, subscription: Subscription, consumer: Consumer) {
-    super(message, subscription.route, openEntry);
+    super(message, subscription.route, ({ fields }, serializer) =>
+      envelopeOf(fields, subscription.stream.codec, serializer),
+    );
     this.#subscription = subscription;
     this.#consumer = consumer;
     const ctx = this.chain.ctx as unknown as Record<PropertyKey, unknown>;
     ctx.group = subscription.group;
-    ctx.raw = new Raw(message);
+    ctx.raw = new Raw(this.id, message.fields);
     ctx.ack = () => this.#decide("ack");
     ctx.nack = (options?: { delay?: Duration }) => this.#decide(new NackMessage(options));
     ctx.reject = (reason?: string) => this.#decide(new RejectMessage(reason));
     ctx[DELIVERY] = this;
   }
 
-  override get keepsScope(): boolean {
-    return this.#subscription.publishTo !== undefined;
+  override get id(): string {
+    return messageId(this.item.id, this.item.partition);
   }
 
-  /** Identifies this message's result in the stream that it is published to. */
+  override get keepsScope(): boolean {
+    return this.#subscription.publishTo.length > 0;
+  }
+
+  /** Identifies this message's result in a stream that it is published to. */
   get #token(): string {
     return JSON.stringify([this.name, this.#subscription.group, this.id]);
   }
 
   override decode(): unknown {
-    assertHasBody(this.item.fields);
-    return super.decode();
+    const { fields, foreseen } = this.item;
+    this.assertReadable();
+    return foreseen
+      ? foreseen.decoded
+      : bodyOf(this.id, fields, this.#subscription.stream.codec, this.route.environment.serializer, this.name);
   }
 
   /** A nack or reject fails the handler, so that middleware does not take it for a success and commit. */
   override handle(input: unknown, ctx: Ctx): unknown {
-    const returned = super.handle(input, ctx);
+    const returned =
+      this.#subscription.ack === "before"
+        ? this.#ackFirst().then(() => super.handle(input, ctx))
+        : super.handle(input, ctx);
     return isThenable(returned)
       ? returned.then((result) => this.#unlessRefused(result))
       : this.#unlessRefused(returned);
   }
 
-  /** Resolves if the message is to be handled, and otherwise ends the attempt. */
-  async reserve(request: Omit<Reservation, "id" | "token">): Promise<void> {
-    const reserved = await this.#consumer.reserve({ ...request, id: this.id, token: this.item.token });
-    if (reserved === "go") return;
-    if (reserved === "done") throw new AckMessage("A message with this key has already been handled");
-    const reason = new ReleasedError("The message is deferred, because another with its key is in flight");
-    this.interrupt("released", reason);
-    throw reason;
+  /** Returns if the message is to be handled, and otherwise ends the attempt. */
+  reserve(idempotency: Idempotency, key: string): MaybePromise<void> {
+    const { item } = this;
+    if (item.partition !== undefined && keyOf(item.fields) === undefined) {
+      throw new PermanentError(
+        "On a stream with partitions, idempotent() needs each message published with a key, so that its copies meet",
+      );
+    }
+    const confirmed = this.#subscription.foresight.confirms(item, idempotency, key);
+    this.#confirmed ||= confirmed;
+    const obey = (verdict: string) => {
+      if (verdict === "done") throw new AckMessage("A message with this key has already been handled");
+      if (verdict !== "go") this.#giveWay("The message is deferred, because another with its key is in flight");
+    };
+    const foreseen = confirmed ? item.foreseen?.verdict : undefined;
+    if (foreseen === "go" || foreseen === "done") return obey(foreseen);
+    return this.#consumer
+      .reserve({ id: item.id, token: item.token, key, prefix: idempotency.prefix, ttl: idempotency.ttl })
+      .then(obey);
   }
 
   override stored(loss: Loss | undefined): void {
-    if (this.#published && !loss) void this.#subscription.publisher.retire(this.#published, this.#token);
+    if (!loss)
+      for (const published of this.#published ?? []) void this.#subscription.publisher.retire(published, this.#token);
     super.stored(loss);
   }
 
@@ -125,12 +137,46 @@ export class Delivery extends Execution<Message> {
 
   protected override finish(result: unknown): MaybePromise<string> {
     const { publishTo, publisher } = this.#subscription;
-    if (!publishTo || result === undefined || result === null) return "";
+    if (publishTo.length === 0 || result === undefined || result === null) return "";
+    const key = keyOf(this.item.fields);
     // In the handler's async context, so that send hooks see the trace and the tenant that it saw.
     return this.chain.inside(async () => {
-      [this.#published] = await publisher.publish(publishTo, [result], DEFAULT_PUBLISH, this.#token);
+      this.#published = await publisher.publish(
+        publishTo.map((stream) => new Command(stream, result, key ? { key } : {}, this.#token)),
+      );
       return "";
     });
+  }
+
+  protected override charge(error: unknown): Charge {
+    return { attempt: this.attempt, final: this.#isDropped(error), reported: false };
+  }
+
+  protected override describe(settlement: Settlement, error: unknown): MessageSettlement {
+    const failed = settlement.to === "failed" || settlement.to === "retrying";
+    if (failed && this.#isDropped(error))
+      return { id: settlement.id, token: settlement.token, to: "completed", dropped: true };
+    return this.item.foreseen?.verdict === "go" && !this.#confirmed ? { ...settlement, unused: true } : settlement;
+  }
+
+  /** Whether a failure is acknowledged all the same. One that cannot be read is still kept, as a dead letter. */
+  #isDropped(error: unknown): boolean {
+    if (this.#ackedFirst) return true;
+    return (
+      this.#subscription.ack === "always" &&
+      !(error instanceof NackMessage || error instanceof RejectMessage || error instanceof ValidationError)
+    );
+  }
+
+  async #ackFirst(): Promise<void> {
+    this.#ackedFirst = await this.#consumer.ackFirst(this.item);
+    if (!this.#ackedFirst) this.#giveWay("The message was taken over before its handler began");
+  }
+
+  #giveWay(why: string): never {
+    const reason = new ReleasedError(why);
+    this.interrupt("released", reason);
+    throw reason;
   }
 
   #decide(verdict: "ack" | NackMessage | RejectMessage): void {
@@ -139,6 +185,8 @@ export class Delivery extends Execution<Message> {
 
   #unlessRefused(result: unknown): unknown {
     if (typeof this.#verdict === "object") throw this.#verdict;
+    if (!this.#verdict && this.#subscription.ack === "manual")
+      throw new NackMessage({ message: "The handler returned without ctx.ack()" });
     return result;
   }
 }

@@ -1,11 +1,13 @@
 import { type Duration, PermanentError, type Plugin, UsageError } from "@scallion/kernel";
+import { isThenable } from "@scallion/kernel/engine";
 import { keyPrefix } from "@scallion/redis";
-import { duration, parseOptions } from "@scallion/runtime";
+import { parseOptions, positiveDuration } from "@scallion/runtime";
 import { z } from "zod";
 import { DELIVERY, type Delivery, type MessageCtx } from "./delivery.ts";
+import { isKey } from "./foresight.ts";
 
 export interface IdempotentOptions<C> {
-  /** What makes two messages the same, such as an order's id. `ctx.input` is already validated. */
+  /** What makes two messages the same, such as an order's id. `ctx.input` is validated. It may be called twice. */
   key: (ctx: C) => string | Promise<string>;
   /** How long a key stays done. Default "7d". */
   ttl?: Duration;
@@ -14,8 +16,8 @@ export interface IdempotentOptions<C> {
 }
 
 const idempotentOptions = z.strictObject({
-  key: z.custom((value) => typeof value === "function", "expected a function"),
-  ttl: duration.refine((ms) => ms > 0, "expected more than 0").default(7 * 86_400_000),
+  key: z.custom<(ctx: unknown) => unknown>((value) => typeof value === "function", "expected a function"),
+  ttl: positiveDuration.default(7 * 86_400_000),
   prefix: keyPrefix.optional(),
 });
 
@@ -24,7 +26,7 @@ const idempotentOptions = z.strictObject({
  * chain and `publishTo` have succeeded. A copy whose key is in flight is deferred, never acknowledged.
  */
 export function idempotent<C extends MessageCtx = MessageCtx>(options: IdempotentOptions<C>): Plugin<C> {
-  const { ttl, prefix } = parseOptions(idempotentOptions, options, "idempotent()");
+  const idempotency = parseOptions(idempotentOptions, options, "idempotent()");
   return {
     name: "idempotent",
     required: true,
@@ -33,11 +35,13 @@ export function idempotent<C extends MessageCtx = MessageCtx>(options: Idempoten
     },
     async aroundAttempt(ctx, next) {
       await ctx.parse();
-      const key: unknown = await options.key(ctx);
-      if (typeof key !== "string" || key === "" || !key.isWellFormed()) {
+      const given = idempotency.key(ctx);
+      const key = isThenable(given) ? await given : given;
+      if (!isKey(key)) {
         throw new PermanentError("The key function of idempotent() must give a non-empty, well-formed string");
       }
-      await (ctx as C & { [DELIVERY]: Delivery })[DELIVERY].reserve({ key, ttl, prefix });
+      const reserving = (ctx as C & { [DELIVERY]: Delivery })[DELIVERY].reserve(idempotency, key);
+      if (reserving) await reserving;
       return next();
     },
   };

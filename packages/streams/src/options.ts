@@ -1,42 +1,118 @@
-import type { RedisOptions } from "@scallion/redis";
+import type { Duration } from "@scallion/kernel";
+import { type RedisOptions, redisEngineOptions } from "@scallion/redis";
 import {
+  batchOptions,
   count,
+  duration,
   type EngineOptions,
+  type GlobalLimits,
   type HandlerOptions,
-  handlerOptions,
+  type KeyLimits,
+  limitedHandlerOptions,
+  listOf,
+  moment,
+  positiveDuration,
   type SendOptions,
   sendOptions,
 } from "@scallion/runtime";
 import { z } from "zod";
 import type { Stream } from "./contract.ts";
+import { type Position, position } from "./ids.ts";
 
-export interface BrokerOptions<Context, Metadata, List> extends EngineOptions<Context, Metadata, List>, RedisOptions {}
+export interface BrokerOptions<Context, Metadata, List> extends EngineOptions<Context, Metadata, List>, RedisOptions {
+  /** Entries this old that every group has acknowledged are trimmed. Default "7d". */
+  retention?: Duration;
+  /** How long the `id` of a publish is remembered. Default "24h". */
+  dedupeWindow?: Duration;
+}
 
-export interface PublishOptions<Metadata = unknown> extends SendOptions<Metadata> {
-  /** Trims the stream to this many entries, whether or not every group has handled the rest. */
+export interface PublishManyOptions<Metadata = unknown> extends SendOptions<Metadata> {
+  /** Messages with one key are in one partition, and a subscription can order or limit them. */
+  key?: string;
+  /** How long it waits before it is added to the stream. */
+  delay?: Duration;
+  /** When it is added to the stream, by the server's clock. */
+  runAt?: Date;
+  /** Trims the stream, or each partition, to this many entries, whether or not every group has handled the rest. */
   maxlen?: number;
   /** Lets Redis keep somewhat more than `maxlen`, which is much cheaper. Default true. */
   approximate?: boolean;
 }
 
-export interface SubscribeOptions<Published, List> extends HandlerOptions<List> {
-  /** Each group gets every message, and shares them out among its workers. */
-  group: string;
-  /** Handlers that one worker runs at once for this subscription, in place of the worker's own setting. */
-  concurrency?: number;
-  /** Where a result that is not null or undefined is published, once, before the ack. */
-  publishTo?: Stream<Published, unknown>;
+export interface PublishOptions<Metadata = unknown> extends PublishManyOptions<Metadata> {
+  /** Within the broker's `dedupeWindow`, another publish with this id and key adds nothing, and its `duplicate` is true. */
+  id?: string;
 }
 
-export const trimOptions = z.object({ maxlen: count.optional(), approximate: z.boolean().default(true) });
-export const publishOptions = sendOptions.extend(trimOptions.shape);
+/** One message of a bulk call that mixes streams or options. */
+export interface MessageSpec<S, Metadata = unknown> {
+  stream: S;
+  body: S extends Stream<infer Body, unknown> ? Body : never;
+  options?: PublishOptions<Metadata>;
+}
 
-export const subscribeOptions = handlerOptions.extend({
-  group: z.string(),
-  concurrency: count.optional(),
-  publishTo: z
-    .custom<Stream>((value) => Object(value).kind === "stream", "expected a contract from defineStream()")
-    .optional(),
+/**
+ * When a message is acknowledged. "always" gives up on one that fails, and "before" also on one whose worker dies.
+ * With "manual", a handler that returns without `ctx.ack()` has failed.
+ */
+export type AckPolicy = "success" | "always" | "before" | "manual";
+
+type Audience =
+  | {
+      /** Each group gets every message, and shares them out among its workers. */
+      group: string;
+      broadcast?: false;
+    }
+  | {
+      /** Each worker gets every message that comes while it runs, in a group of its own that goes with it. */
+      broadcast: true;
+      group?: never;
+    };
+
+export type SubscribeOptions<Published, List> = Audience &
+  HandlerOptions<List> &
+  GlobalLimits &
+  KeyLimits & {
+    /** Where a group starts if it is new. Default "oldest", and for a broadcast "newest". */
+    from?: Position;
+    /** Handlers that one worker runs at once for this subscription, in place of the worker's own setting. */
+    concurrency?: number;
+    /** Default "success". */
+    ack?: AckPolicy;
+    /** Where a result that is not null or undefined is published, once, before the ack, with the message's key. */
+    publishTo?: Stream<Published, unknown> | readonly Stream<Published, unknown>[];
+  };
+
+const DAY = 86_400_000;
+
+export const brokerOptions = redisEngineOptions.extend({
+  retention: positiveDuration.default(7 * DAY),
+  dedupeWindow: positiveDuration.default(DAY),
 });
 
+/** What stays in `send.options`, where hooks can change it. */
+export const messageOptions = z
+  .strictObject({ key: z.string().optional(), delay: duration.optional(), runAt: moment.optional() })
+  .refine(({ delay, runAt }) => delay === undefined || runAt === undefined, "delay and runAt cannot be combined");
+export const trimOptions = z.object({ maxlen: count.optional(), approximate: z.boolean().optional() });
+export const publishManyOptions = sendOptions.extend({ ...trimOptions.shape, ...messageOptions.shape });
+export const publishOptions = publishManyOptions.extend({ id: z.string().optional() });
+
+export const subscribeOptions = limitedHandlerOptions.extend({
+  group: z.string().optional(),
+  broadcast: z.boolean().default(false),
+  from: position.optional(),
+  concurrency: count.optional(),
+  ack: z.enum(["success", "always", "before", "manual"]).default("success"),
+  publishTo: listOf(
+    z.custom<Stream>((value) => Object(value).kind === "stream", "expected a contract from defineStream()"),
+  ),
+});
+export const subscribeBatchOptions = subscribeOptions.extend({
+  ...batchOptions.shape,
+  ack: z.enum(["success", "always", "before"]).default("success"),
+});
+
+export type BrokerSettings = z.output<typeof brokerOptions>;
 export type PublishSettings = z.output<typeof publishOptions>;
+export type SubscribeSettings = z.output<typeof subscribeOptions>;

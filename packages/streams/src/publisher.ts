@@ -1,36 +1,61 @@
-import { type Headers, type PublishCommand, UsageError } from "@scallion/kernel";
-import { envelopeFor, parseOptions, type Sender, type Serializer } from "@scallion/runtime";
+import type { Headers, PublishCommand } from "@scallion/kernel";
+import type { MaybePromise } from "@scallion/kernel/engine";
+import {
+  checkContract,
+  checkName,
+  envelopeFor,
+  isEmpty,
+  parseOptions,
+  type Sender,
+  type Serializer,
+} from "@scallion/runtime";
 import type { Stream } from "./contract.ts";
 import { toFields } from "./entry.ts";
-import { type PublishSettings, trimOptions } from "./options.ts";
+import { type BrokerSettings, messageOptions, type PublishSettings, trimOptions } from "./options.ts";
 import type { BrokerStore, NewEntry } from "./store.ts";
 
 /** A message that the server has. */
 export interface Published {
-  /** The id of its stream entry. */
+  /** The id of its stream entry. A delayed message gets another when it is added. */
   readonly id: string;
   readonly stream: string;
+  /** The publish added nothing, and this is the message that already had its `id`. */
+  readonly duplicate: boolean;
 }
 
-export const DEFAULT_PUBLISH: PublishSettings = { approximate: true };
+/** The token of a result must outlast every retry of the message that it came from. */
+const RESULT_TOKEN_TTL = 7 * 86_400_000;
 
-class Command implements PublishCommand {
+export class Command implements PublishCommand {
   readonly kind = "message";
-  id: string | undefined = undefined;
+  id: string | undefined;
   stream: string;
   body: unknown;
   headers: Headers;
   metadata: unknown;
   maxlen: number | undefined;
   approximate: boolean;
-  options: Record<string, unknown> = {};
+  options: Record<string, unknown>;
+  readonly #contract: Stream;
+  readonly #token: string | undefined;
 
-  constructor(stream: string, body: unknown, settings: PublishSettings) {
-    this.stream = stream;
+  /** With a `token`, a repeat of the publish adds no second entry. */
+  constructor(
+    stream: Stream,
+    body: unknown,
+    { id, maxlen, approximate = true, headers, metadata, ...options }: PublishSettings,
+    token?: string,
+  ) {
+    checkContract(stream, "stream", "defineStream");
+    this.#contract = stream;
+    this.#token = token;
+    this.id = id;
+    this.stream = stream.name;
     this.body = body;
-    ({ headers: this.headers, metadata: this.metadata } = envelopeFor(settings));
-    this.maxlen = settings.maxlen;
-    this.approximate = settings.approximate;
+    ({ headers: this.headers, metadata: this.metadata } = envelopeFor({ headers, metadata }));
+    this.maxlen = maxlen;
+    this.approximate = approximate;
+    this.options = options;
   }
 
   get name(): string {
@@ -48,40 +73,69 @@ class Command implements PublishCommand {
   set input(input: unknown) {
     this.body = input;
   }
+
+  static secretsOf(command: Command): { contract: Stream; token: string | undefined } {
+    return { contract: command.#contract, token: command.#token };
+  }
 }
 
 /** The way in for messages: from a call, through the send hooks, to an entry. */
 export class Publisher {
+  /** Each contract that this broker has met, for a stream that is known only by its name. */
+  readonly contracts = new Map<string, Stream>();
   readonly #store: BrokerStore;
   readonly #sender: Sender;
   readonly #serializer: Serializer;
+  readonly #settings: BrokerSettings;
 
-  constructor(store: BrokerStore, sender: Sender, serializer: Serializer) {
+  readonly #transport = {
+    prepare: (command: Command) => this.#prepare(command),
+    write: async ([stream, entry]: [Stream, NewEntry]): Promise<Published> => {
+      const { id, duplicate } = await this.#store.append(stream, entry);
+      return { id, stream: stream.name, duplicate };
+    },
+  };
+
+  constructor(store: BrokerStore, sender: Sender, serializer: Serializer, settings: BrokerSettings) {
     this.#store = store;
     this.#sender = sender;
     this.#serializer = serializer;
+    this.#settings = settings;
   }
 
-  /** With a `token`, a repeat of the publish adds no second entry. */
-  publish(stream: Stream, bodies: readonly unknown[], settings: PublishSettings, token?: string): Promise<Published[]> {
-    if (!Array.isArray(bodies)) throw new UsageError("Expected an array of bodies");
-    const contract = { name: stream.name, schema: stream.body };
-    const commands = Array.from(bodies, (body) => new Command(stream.name, body, settings));
-    return this.#sender.send(commands, {
-      prepare: (command) =>
-        this.#sender.pack(command, contract, (body): [string, NewEntry] => {
-          const untouched = command.maxlen === settings.maxlen && command.approximate === settings.approximate;
-          const { maxlen, approximate } = untouched
-            ? settings
-            : parseOptions(trimOptions, command, `"${command.stream}"`);
-          const fields = toFields(body, command, this.#serializer, `the headers of "${command.stream}"`);
-          return [command.stream, { fields, maxlen, approximate, token }];
-        }),
-      write: async ([name, entry]) => ({ id: await this.#store.append(name, entry), stream: name }),
+  publish(commands: readonly Command[]): Promise<Published[]> {
+    return this.#sender.send(commands, this.#transport);
+  }
+
+  retire({ stream, id }: Published, token: string): Promise<void> {
+    return this.#store.retire(this.#contractOf(stream), id, token).catch(() => {});
+  }
+
+  #contractOf(name: string): Stream {
+    return this.contracts.get(name) ?? { kind: "stream", name };
+  }
+
+  #prepare(command: Command): MaybePromise<[Stream, NewEntry]> {
+    const { contract, token: resultToken } = Command.secretsOf(command);
+    const { limits, dedupeWindow } = this.#settings;
+    this.contracts.set(contract.name, contract);
+    const stream = this.#contractOf(command.stream);
+    return this.#sender.pack(command, { name: stream.name, schema: stream.body }, (body): [Stream, NewEntry] => {
+      const { id, input, headers, metadata, options } = command;
+      const { maxlen, approximate } =
+        command.maxlen === undefined ? {} : parseOptions(trimOptions, command, `"${stream.name}"`);
+      const { key, delay, runAt } = isEmpty(options) ? {} : parseOptions(messageOptions, options, `"${stream.name}"`);
+      if (key !== undefined) checkName("A key", key, limits.name);
+      if (id !== undefined) checkName("An id", id, limits.name);
+      const fields = toFields({ input, body, key, headers, metadata }, stream.codec, this.#serializer, stream.name);
+      const [token, tokenTtl] =
+        id === undefined ? [resultToken, resultToken && RESULT_TOKEN_TTL] : [`id ${id}`, dedupeWindow];
+      const by = key ?? token;
+      const route = by === undefined ? undefined : { by, keyed: key !== undefined };
+      return [
+        stream,
+        { fields, route, maxlen, approximate, token, tokenTtl: tokenTtl || undefined, delay, runAt: runAt?.getTime() },
+      ];
     });
-  }
-
-  retire({ stream }: Published, token: string): Promise<void> {
-    return this.#store.retire(stream, token).catch(() => {});
   }
 }

@@ -1,8 +1,8 @@
-import { addresses, eventually, faultyLink, latch, redisClient } from "@scallion/harness";
+import { addresses, eventually, faultyLink, latch, range, redisClient } from "@scallion/harness";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { defineStream, idempotent, PermanentError } from "../dist/index.js";
-import { collect, Invoices, Orders, setUp } from "./support.ts";
+import { collect, countingClient, Invoices, Orders, setUp } from "./support.ts";
 
 const byId = () => [idempotent({ key: (ctx) => ctx.input.id })];
 
@@ -94,4 +94,102 @@ test("a key that is no text is dead-lettered at once", async () => {
     [],
     Array(3).fill({ error: expect.any(PermanentError) }),
   ]);
+});
+
+test("idempotent takes no round trip of its own for each message, even one at a time", async () => {
+  const client = countingClient();
+  const { broker } = setUp({ redis: client });
+  const seen = collect(broker, Orders, { middleware: byId() });
+  await broker.publishMany(
+    Orders,
+    range(3000).map((n) => ({ id: `${n % 2500}` })),
+  );
+  await broker.drain({ prefetch: 100 });
+  expect([seen.length, client.scripts < 300]).toEqual([2500, true]);
+});
+
+test("a key that needs what middleware adds, or that is never come to, is not mistaken for one worked out ahead", async () => {
+  const { broker } = setUp();
+  broker.use((ctx, next) => (ctx.input.skip ? undefined : next({ tenant: ctx.input.tenant })));
+  const byTenant = collect(broker, Orders, {
+    group: "tenant",
+    middleware: [idempotent({ key: (ctx) => `${ctx.tenant} ${ctx.input.id}` })],
+  });
+  const plain = collect(broker, Orders, { middleware: byId() });
+  for (const body of [
+    { id: "first" },
+    { id: "b", skip: true },
+    { id: "b", tenant: "x" },
+    { id: "b", tenant: "y" },
+    { id: "b" },
+    { id: "b", tenant: "x" },
+  ]) {
+    await broker.publish(Orders, body);
+    if (body.id === "first") await broker.work();
+    await eventually(async () => expect(await broker.stats()).toMatchObject(Array(2).fill({ lag: 0, pending: 0 })));
+  }
+  expect([byTenant.map(({ tenant }) => tenant), plain.map(({ tenant }) => tenant)]).toEqual([
+    [undefined, "x", "y", undefined],
+    [undefined, "x"],
+  ]);
+});
+
+test("on a stream with partitions, idempotent works by the message's key, and says so if there is none", async () => {
+  const { broker } = setUp();
+  const Wide = defineStream("wide", { partitions: 4 });
+  const seen = collect(broker, Wide, { middleware: byId(), ordered: true });
+  await broker.publishMany(
+    range(200).map((n) => ({ stream: Wide, body: { id: `${n % 50}` }, options: { key: `k${n % 10}` } })),
+  );
+  await broker.publish(Wide, { id: "keyless" });
+  await broker.drain({ concurrency: 4 });
+  expect([seen.length, await broker.deadLetters.list()]).toMatchObject([
+    50,
+    [{ error: { message: expect.stringContaining("with a key") } }],
+  ]);
+});
+
+test("publishTo several streams adds one entry to each, with the message's key", async () => {
+  const { broker } = setUp();
+  const Wide = defineStream("wide", { partitions: 4 });
+  let sends = 0;
+  await broker.publish(Orders, "one", { key: "k" });
+  broker.use({ aroundSend: (_send, next) => next().then(() => ++sends === 1 && Promise.reject(new Error("after"))) });
+  await broker.subscribe(Orders, (body) => body, { group: "g", publishTo: [Invoices, Wide], backoff: 0 }).drain();
+  for (const stream of [Invoices, Wide])
+    expect((await broker.browse(stream)).items).toMatchObject([{ body: "one", key: "k" }]);
+  expect(sends).toBe(4);
+});
+
+test("a publish with an id is added once within the window, in any partition", async () => {
+  const { broker, twin } = setUp({ dedupeWindow: "1s" });
+  const Wide = defineStream("wide", { partitions: 8 });
+  const [first, second] = await Promise.all([
+    broker.publish(Wide, 1, { id: "x" }),
+    broker.publish(Wide, 2, { id: "x" }),
+  ]);
+  expect([first.duplicate, second, await twin().publish(Wide, 3, { id: "x" })]).toEqual([
+    false,
+    ...Array(2).fill({ ...first, duplicate: true }),
+  ]);
+  await eventually(async () => expect((await broker.publish(Wide, 4, { id: "x" })).duplicate).toBe(false));
+  expect((await broker.browse(Wide)).items.map(({ body }) => body)).toEqual([1, 4]);
+});
+
+test("a delayed message joins the stream when it is due, and not before", async () => {
+  const { broker } = setUp();
+  const [before, seen] = [Date.now(), []];
+  await broker.publish(Orders, "later", { delay: "1s", key: "k", headers: { at: new Date(1) } });
+  await broker.publish(Orders, "never", { runAt: new Date(before + 3_600_000) });
+  await broker.publish(Orders, "now");
+  expect(await broker.stats()).toMatchObject([{ length: 1, delayed: 2 }]);
+  await broker
+    .subscribe(Orders, (body, ctx) => seen.push([body, ctx.headers, Date.now() - before >= 999]), { group: "g" })
+    .work();
+  await eventually(() =>
+    expect(seen).toEqual([
+      ["now", {}, false],
+      ["later", { at: new Date(1) }, true],
+    ]),
+  );
 });

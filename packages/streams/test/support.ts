@@ -1,4 +1,4 @@
-import { addresses, closing, recordingLogger, uniqueName } from "@scallion/harness";
+import { addresses, closing, recordingLogger, redisClient, uniqueName } from "@scallion/harness";
 import { createBroker, defineStream } from "../dist/index.js";
 
 export const Orders = defineStream("orders");
@@ -17,4 +17,19 @@ export function collect(broker, stream, options = {}) {
   const seen = [];
   broker.subscribe(stream, (body) => void seen.push(body), { group: "collector", ...options });
   return seen;
+}
+
+/** Messages for a bulk call, each with its first letter as its key. */
+export const keyed = (stream, bodies) => bodies.map((body) => ({ stream, body, options: { key: body[0] } }));
+
+/** Counts the scripts that a broker runs. */
+export function countingClient() {
+  const client = redisClient();
+  const send = client.sendCommand.bind(client);
+  const counter = Object.assign(client, { scripts: 0 });
+  client.sendCommand = (command, ...rest) => {
+    if (command.name.startsWith("eval")) counter.scripts++;
+    return send(command, ...rest);
+  };
+  return counter;
 }

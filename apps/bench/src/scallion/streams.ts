@@ -1,22 +1,40 @@
-import { createBroker, defineStream } from "@scallion/streams";
+import { createBroker, defineStream, idempotent, type MessageCtx } from "@scallion/streams";
 import type { Client, Payload, Setup } from "../contestant.ts";
 import { middleware } from "./defaults.ts";
+import { FEATURES } from "./features.ts";
 
-const Work = defineStream<Payload>("work");
+const Results = defineStream<number>("results");
 
-export async function connect({ redis, concurrency = 1 }: Setup): Promise<Client> {
+const SUBSCRIPTIONS: Readonly<Record<string, object>> = {
+  idempotent: { middleware: [idempotent<MessageCtx<Payload>>({ key: (ctx) => `${ctx.input.n}` })] },
+  "ack before": { ack: "before" },
+  publishTo: { publishTo: Results },
+};
+
+export async function connect({ redis, concurrency = 1, feature = "", keys = 1 }: Setup): Promise<Client> {
+  const { send, handler: limits } = FEATURES[feature] ?? {};
+  const Work = defineStream<Payload>("work", feature === "partitions" ? { partitions: 8 } : {});
   const broker = createBroker({ redis, middleware });
+  const options = { group: "workers", ...limits, ...SUBSCRIPTIONS[feature] };
   let handler: (payload: Payload) => unknown;
-  broker.subscribe(Work, async (payload) => handler(payload), { group: "workers" });
+  if (feature === "batch")
+    broker.subscribeBatch(Work, async (items) => items.map(({ input }) => handler(input)), options);
+  else broker.subscribe(Work, async (payload) => handler(payload) ?? payload.n, options);
+  const optionsOf = ({ n }: Payload) => send?.(n, `key ${n % keys}`);
   return {
-    send: (payload) => broker.publish(Work, payload),
-    sendMany: (payloads) => broker.publishMany(Work, payloads),
+    send: (payload) => broker.publish(Work, payload, optionsOf(payload)),
+    sendMany: (payloads) =>
+      send
+        ? broker.publishMany(payloads.map((body) => ({ stream: Work, body, options: optionsOf(body) })))
+        : broker.publishMany(Work, payloads),
     async work(handle) {
       handler = handle;
       const worker = await broker.work({ concurrency });
       return () => worker.stop();
     },
-    unfinished: async () =>
-      (await broker.stats()).reduce((sum, { lag, pending, dead }) => sum + lag + pending + dead, 0),
+    async unfinished() {
+      const rows = (await broker.stats()).filter(({ stream }) => stream === Work.name);
+      return rows.reduce((sum, { delayed, lag, pending, dead }) => sum + delayed + lag + pending + dead, 0);
+    },
   };
 }

@@ -25,18 +25,8 @@ export class RedisSchedules implements ScheduleStore {
   }
 
   async list(): Promise<StoredSchedule[]> {
-    // A scan may give one twice.
-    const found = new Map<string, StoredSchedule>();
-    let cursor = "0";
-    do {
-      const page = await this.#space.read(scripts.listSchedules, { cursor });
-      for (const json of list(page.fields).filter((_, index) => index % 2 === 1)) {
-        const schedule = JSON.parse(json) as StoredSchedule;
-        found.set(schedule.name, schedule);
-      }
-      cursor = page.cursor;
-    } while (cursor !== "0");
-    return [...found.values()];
+    const found = await this.#space.link.readHash(`${this.#space.base}schedules`);
+    return [...found.values()].map((json) => JSON.parse(json));
   }
 
   async lease(ms: number): Promise<DueSchedules> {

@@ -124,11 +124,7 @@ export const scripts = {
     layout,
     sources["schedule-put"],
   ),
-  listSchedules: script<{ cursor: string }, { cursor: string; fields: LuaList<string> }>(
-    "reads",
-    layout,
-    sources["schedule-list"],
-  ),
+
   leaseTicks: script<{ most: number; ms: number }, Leased>("moves", layout, sources["schedule-lease"]),
   fireTick: script<Tick & Placements, boolean>("adds", adding, sources["schedule-fire"]),
 };

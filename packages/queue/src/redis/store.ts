@@ -90,8 +90,8 @@ export class RedisQueueStore implements QueueStore {
     return this.#space.write(scripts.pause, { key: key ?? "", paused });
   }
 
-  paused(): Promise<readonly string[]> {
-    return this.#space.link.members(`${this.#space.base}paused`);
+  async paused(): Promise<readonly string[]> {
+    return [...new Set(await this.#space.link.scan("sscan", `${this.#space.base}paused`))];
   }
 
   async list(query: JobQuery, cursor: Position, limit: number): Promise<{ jobs: StoredJob[]; cursor?: Position }> {
@@ -129,7 +129,13 @@ export class RedisQueueStore implements QueueStore {
 
 function toDeadRecord({ record, ...letter }: Letter): DeadRecord {
   const { name, key, envelope, body } = readRecord(record);
-  return { ...letter, name, key, body, open: (serializer) => serializer.decodeEnvelope(envelope) };
+  return {
+    ...letter,
+    name,
+    key,
+    input: (serializer) => serializer.decode(body, "the input"),
+    open: (serializer) => serializer.decodeEnvelope(envelope),
+  };
 }
 
 function toStoredJob({ record, errors, ...rest }: Described): StoredJob {

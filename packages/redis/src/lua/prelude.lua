@@ -30,6 +30,26 @@ local function push(list, first, second)
   list[length + 1], list[length + 2] = first, second
 end
 
+local function members_of(key, candidates)
+  return redis.call('EXISTS', key) == 1 and call_with('SMISMEMBER', key, candidates) or {}
+end
+
+-- Adds `step` to a hash's counter for each of `fields`, and drops those that reach 0. Gives the distinct fields.
+local function count_up(key, fields, step)
+  local changes, distinct, kept, gone = {}, {}, {}, {}
+  for _, field in ipairs(fields) do
+    if not changes[field] then distinct[#distinct + 1] = field end
+    changes[field] = (changes[field] or 0) + step
+  end
+  for i, before in ipairs(call_with('HMGET', key, distinct)) do
+    local total = (before or 0) + changes[distinct[i]]
+    if total > 0 then push(kept, distinct[i], string.format('%d', total)) else gone[#gone + 1] = distinct[i] end
+  end
+  call_with('HSET', key, kept)
+  call_with('HDEL', key, gone)
+  return distinct
+end
+
 -- Only a hint, so a user who may not publish loses nothing but speed.
 local function hint(channel, message)
   redis.pcall('SPUBLISH', channel, message or '')

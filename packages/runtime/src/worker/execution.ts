@@ -123,7 +123,7 @@ export class Execution<I extends Item = Item> implements Assignment {
   }
 
   decode(): unknown {
-    if (this.#unreadable) throw this.#unreadable;
+    this.assertReadable();
     return this.route.environment.serializer.decode(this.item.body, `the input of "${this.name}"`);
   }
 
@@ -159,6 +159,11 @@ export class Execution<I extends Item = Item> implements Assignment {
       this.chain.reportStored(outcome, outcome === "completed" || outcome === "suspended" ? undefined : value);
     const reported = isThenable(this.#reporting) ? this.#reporting.then(report) : report();
     if (isThenable(reported)) this.#host.occupy(reported);
+  }
+
+  /** Throws if the headers could not be decoded. */
+  protected assertReadable(): void {
+    if (this.#unreadable) throw this.#unreadable;
   }
 
   protected interrupt(outcome: Loss | "suspended", reason: Error): void {

@@ -138,14 +138,14 @@ class Gatherer {
 export function batchSupply<I extends Item>(
   route: Route,
   settings: BatchSettings,
-  open: (route: Route, work: WorkSettings) => Opened<I>,
+  open: (route: Route, work: WorkSettings) => Opened<I> | readonly Opened<I>[],
   fixedConcurrency?: number,
 ): Supply<I> {
   return {
     slots: (concurrency) => (fixedConcurrency ?? concurrency) * settings.size,
     open(work, concurrency) {
       const gatherer = new Gatherer(route, settings, () => fixedConcurrency ?? concurrency());
-      return { ...open(gatherer.route, work), hurry: () => gatherer.hurry() };
+      return [open(gatherer.route, work)].flat().map((opened) => ({ ...opened, hurry: () => gatherer.hurry() }));
     },
   };
 }

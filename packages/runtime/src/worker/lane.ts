@@ -4,6 +4,7 @@ import { Conditions, coalesced } from "../timing.ts";
 import type { Execution, Host } from "./execution.ts";
 import { type Appetite, type Filler, MOST_ITEMS, type Slots } from "./slots.ts";
 import type { Claim, Exchange, Exchanged, Heartbeat, Item, Loss, Settlement, Source } from "./source.ts";
+import type { Opened } from "./worker.ts";
 
 export interface LaneOptions<I extends Item> {
   readonly source: Source<I>;
@@ -11,6 +12,7 @@ export interface LaneOptions<I extends Item> {
   readonly weight: number;
   readonly logger: Logger;
   begin(item: I): Execution;
+  readonly prepare: Opened<I>["prepare"];
 }
 
 interface Outgoing {
@@ -38,6 +40,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   readonly #logger: Logger;
   readonly #slots: Slots;
   readonly #begin: (item: I) => Execution;
+  readonly #prepare: Opened<I>["prepare"];
   readonly #running = new Set<Execution>();
   readonly #calls = new Calls();
   readonly #conditions = new Conditions();
@@ -60,12 +63,13 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   #dueTimer: ReturnType<typeof setTimeout> | undefined;
   #dueAt = Number.POSITIVE_INFINITY;
 
-  constructor({ source, logger, slots, weight, begin }: LaneOptions<I>) {
+  constructor({ source, logger, slots, weight, begin, prepare }: LaneOptions<I>) {
     this.source = source;
     this.weight = weight;
     this.#logger = logger;
     this.#slots = slots;
     this.#begin = begin;
+    this.#prepare = prepare;
   }
 
   get hungry(): boolean {
@@ -94,6 +98,10 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   settle(execution: Execution, settlement: Settlement): void {
     this.#running.delete(execution);
     this.#post({ claim: execution.item, settlement, execution });
+    const { follower } = execution.item;
+    if (follower && this.#state === "claiming" && (settlement.to === "completed" || settlement.to === "failed"))
+      this.#slots.advance(this, follower);
+    else this.#handBackFollowers(execution.item);
     this.#slots.free(true);
   }
 
@@ -108,8 +116,9 @@ export class Lane<I extends Item = Item> implements Filler, Host {
     activity.then(free, free);
   }
 
-  handBack(claim: Claim): void {
-    this.#post({ claim, settlement: { id: claim.id, token: claim.token, to: "released" }, execution: undefined });
+  handBack(claim: Claim & Pick<Item, "follower">): void {
+    this.#release(claim);
+    this.#handBackFollowers(claim);
   }
 
   /** Resolves once it has looked for work, found none, and has nothing left to run, store or report. */
@@ -174,6 +183,17 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   #releaseOrphans(orphans: Map<string, Claim>): void {
     for (const claim of this.#held) orphans.delete(keyOf(claim));
     for (const claim of orphans.values()) this.handBack(claim);
+  }
+
+  #release(claim: Claim): void {
+    this.#post({ claim, settlement: { id: claim.id, token: claim.token, to: "released" }, execution: undefined });
+  }
+
+  #handBackFollowers({ follower }: Pick<Item, "follower">): void {
+    for (let next = follower; next; next = next.follower) {
+      this.#slots.trailing--;
+      this.#release(next);
+    }
   }
 
   #handBackWaiting(): void {
@@ -247,7 +267,10 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   async #untilAnswered(request: Exchange): Promise<Exchanged<I> | undefined> {
     for (let failures = 0; this.#state !== "closed"; failures++) {
       try {
-        return await this.source.exchange(request);
+        const reply = await this.source.exchange(request);
+        const preparing = this.#prepare?.(reply.items);
+        if (preparing) await preparing;
+        return reply;
       } catch (err) {
         if (failures === 0) this.#logger.warn({ err }, `A call for ${this.source.label} failed, and is being resent`);
         await pauseAfter(failures);
@@ -270,11 +293,11 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   #receive(want: number, items: readonly I[]): void {
     const claiming = this.#state === "claiming";
     this.claimed += items.length;
-    for (const item of items) {
-      this.#held.add(item);
-      if (!claiming) this.handBack(item);
-    }
-    this.#slots.accept(this, want, claiming ? items : []);
+    for (const item of items) this.#held.add(item);
+    const leaders = items.filter((item) => !item.follows);
+    this.#slots.trailing += items.length - leaders.length;
+    if (!claiming) for (const item of leaders) this.handBack(item);
+    this.#slots.accept(this, want, claiming ? leaders : []);
   }
 
   /** Each heartbeat wakes the lane too, so only the near future needs a timer. */

@@ -34,6 +34,8 @@ const NONE: Appetite = { want: 0, free: 0 };
 
 /** Runs claimed work, so many at a time, and keeps what was claimed ahead until a slot is free. */
 export class Slots {
+  /** Items that were claimed behind another of their key, and wait for that one and not for a slot. */
+  trailing = 0;
   readonly #prefetch: number | undefined;
   readonly #pace = new Pace();
   /** For each lane, what it has claimed for each unit of its weight. The lowest is next. */
@@ -79,7 +81,7 @@ export class Slots {
       weights += other.weight;
       tight ||= other.tight;
     }
-    const ahead = tight ? 0 : (this.#prefetch ?? this.#pace.recent(performance.now()));
+    const ahead = tight ? 0 : Math.max(0, (this.#prefetch ?? this.#pace.recent(performance.now())) - this.trailing);
     const free = this.#concurrency - this.#taken - this.#waiting.length - this.#asked;
     // No more than half of what may be held, so that a second call can be in flight beside this one.
     const half = Math.ceil((this.#concurrency + ahead) / 2);
@@ -107,6 +109,13 @@ export class Slots {
     this.#fill(since);
     this.#watchWaiting();
     this.#tell();
+  }
+
+  /** The item that this one was claimed behind is out of its way. */
+  advance(filler: Filler, item: Item): void {
+    this.trailing--;
+    this.#waiting.push({ item, filler, since: performance.now() });
+    this.#watchWaiting();
   }
 
   /** Hands back the work that has not started, or the part of it that `chosen` picks. */

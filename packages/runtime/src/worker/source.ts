@@ -16,6 +16,9 @@ export interface Item extends Claim {
   readonly limited: boolean;
   readonly envelope: string;
   readonly body: string;
+  /** The next of its ordered key in the same reply. That one `follows`: it starts only once this one is out of the way. */
+  readonly follower?: Item | undefined;
+  readonly follows?: boolean;
 }
 
 /** What the store is to do with a claim. */

@@ -34,11 +34,14 @@ export interface Supply<I extends Item = Item> {
   readonly slots?: ((concurrency: number) => number) | undefined;
   /** Whether a worker with these settings takes it. By default, all do. */
   wanted?(settings: WorkSettings): boolean;
-  open(settings: WorkSettings, concurrency: () => number): Opened<I>;
+  /** Several lanes share its slots. */
+  open(settings: WorkSettings, concurrency: () => number): Opened<I> | readonly Opened<I>[];
 }
 
 export interface Opened<I extends Item = Item> {
   readonly source: Source<I>;
+  /** Called with what each reply brings, before any of it starts. If it rejects, the call is resent. */
+  prepare?(items: readonly I[]): Promise<void> | undefined;
   begin(item: I): Execution;
   /** The worker is draining or stopping, so nothing should wait for more work to come. */
   hurry?(stopping: boolean): void;
@@ -51,6 +54,7 @@ export interface Share {
 }
 
 interface Post {
+  readonly supply: Supply;
   readonly lane: Lane;
   readonly pulse: Pulse;
   readonly slots: Slots;
@@ -75,7 +79,7 @@ export class Shift implements Worker {
   readonly #settings: WorkSettings;
   readonly #onStopped: () => void;
   readonly #lifecycle = new Lifecycle();
-  readonly #posts = new Map<Supply, Post>();
+  readonly #posts: Post[] = [];
   readonly #share: Share;
   #concurrency: number;
   #preparing: Promise<unknown> = Promise.resolve();
@@ -101,11 +105,11 @@ export class Shift implements Worker {
   }
 
   get #lanes(): Lane[] {
-    return [...this.#posts.values()].map((post) => post.lane);
+    return this.#posts.map((post) => post.lane);
   }
 
   get #pulses(): Pulse[] {
-    return [...this.#posts.values()].map((post) => post.pulse);
+    return this.#posts.map((post) => post.pulse);
   }
 
   async start(): Promise<void> {
@@ -138,14 +142,14 @@ export class Shift implements Worker {
     detached(() => {
       this.#preparing = this.#preparing.then(prepare);
       // No attempt may meet a plugin that has not started.
-      for (const { slots } of this.#posts.values()) void slots.pauseFor(this.#preparing);
+      for (const { slots } of this.#posts) void slots.pauseFor(this.#preparing);
     });
   }
 
   setConcurrency(concurrency: number): void {
     this.#concurrency = parseOptions(count, concurrency ?? null, "setConcurrency()");
     this.#share.slots.resize(concurrency);
-    for (const [supply, { slots }] of this.#posts) if (supply.slots) slots.resize(supply.slots(concurrency));
+    for (const { supply, slots } of this.#posts) if (supply.slots) slots.resize(supply.slots(concurrency));
   }
 
   /** Resolves once a whole round of the lanes has found nothing to do, since one lane's work can feed another. */
@@ -172,34 +176,46 @@ export class Shift implements Worker {
   }
 
   #hurry(): void {
-    for (const { opened } of this.#posts.values()) opened.hurry?.(this.#leaving);
+    for (const { opened } of this.#posts) opened.hurry?.(this.#leaving);
   }
 
   async #prepare(): Promise<void> {
-    const { logger, supplies } = this.#employer;
     await this.#lifecycle.start(this.#employer.plugins());
-    for (const supply of supplies) {
-      if (this.#posts.has(supply) || this.#stopping || supply.wanted?.(this.#settings) === false) continue;
-      const opened = supply.open(this.#settings, () => this.#concurrency);
-      const { source, begin } = opened;
-      const slots = supply.slots
-        ? new Slots(supply.slots(this.#concurrency), this.#settings.prefetch)
-        : this.#share.slots;
-      const lane = new Lane({ source, begin, logger, slots, weight: this.#share.weight });
-      const pulse = new Pulse(lane, logger);
-      try {
-        await pulse.start();
-        if (this.#stopping) throw new UsageError("The worker was stopped while it was starting");
-      } catch (error) {
-        void pulse
-          .stop()
-          .then(() => source.leave())
-          .catch(() => {});
-        throw error;
-      }
-      this.#posts.set(supply, { lane, pulse, slots, opened });
+    for (const supply of this.#employer.supplies) {
+      if (
+        this.#stopping ||
+        supply.wanted?.(this.#settings) === false ||
+        this.#posts.some((post) => post.supply === supply)
+      )
+        continue;
+      this.#posts.push(...(await this.#open(supply)));
     }
     for (const lane of this.#lanes) lane.start();
+  }
+
+  /** All its lanes join their sources, or none does. */
+  async #open(supply: Supply): Promise<Post[]> {
+    const { logger } = this.#employer;
+    const slots = supply.slots
+      ? new Slots(supply.slots(this.#concurrency), this.#settings.prefetch)
+      : this.#share.slots;
+    const posts = [supply.open(this.#settings, () => this.#concurrency)].flat().map((opened) => {
+      const { source, begin, prepare } = opened;
+      const lane = new Lane({ source, begin, prepare, logger, slots, weight: this.#share.weight });
+      return { supply, opened, slots, lane, pulse: new Pulse(lane, logger) };
+    });
+    const failure = (await Promise.allSettled(posts.map(({ pulse }) => pulse.start()))).find(
+      ({ status }) => status === "rejected",
+    );
+    if (!failure && !this.#stopping) return posts;
+    for (const { pulse, lane } of posts)
+      pulse
+        .stop()
+        .then(() => lane.source.leave())
+        .catch(() => {});
+    throw failure
+      ? (failure as PromiseRejectedResult).reason
+      : new UsageError("The worker was stopped while it was starting");
   }
 
   async #stop(timeout: number): Promise<Stopped> {
@@ -211,7 +227,7 @@ export class Shift implements Worker {
     await within(timeout, Promise.all([this.#preparing, ...lanes.map((lane) => lane.quiet())]), () => {});
 
     const aborted = lanes.flatMap((lane) => lane.releaseAll());
-    const left = [...this.#posts.values()].map(async ({ lane, pulse }) => {
+    const left = this.#posts.map(async ({ lane, pulse }) => {
       await Promise.all([lane.settled(), pulse.stop()]);
       await lane.source.leave().catch((err) => logger.warn({ err }, `Could not sign off from ${lane.source.label}`));
     });

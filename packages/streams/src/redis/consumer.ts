@@ -1,6 +1,7 @@
 import { list, Presence, type Space } from "@scallion/redis";
 import {
   Batcher,
+  type Claim,
   CRASH_RULE,
   type Exchange,
   type Exchanged,
@@ -9,90 +10,102 @@ import {
   LIVENESS,
   type WorkSettings,
 } from "@scallion/runtime";
-import { bodyOf } from "../entry.ts";
-import type { Consumer, Message, Reservation, Reserved } from "../store.ts";
-import type { Keys } from "./keys.ts";
-import { groupScripts, type KeyRequest } from "./scripts.ts";
+import { keyOf } from "../entry.ts";
+import type { Consumer, ConsumerSpec, Message, Reservation, Reserved } from "../store.ts";
+import type { Partition } from "./partition.ts";
+import { type Claimed, groupScripts } from "./scripts.ts";
 
-export interface ConsumerOptions {
-  readonly space: Space;
-  readonly keys: Keys;
-  readonly stream: string;
-  readonly group: string;
-  register(): Promise<void>;
-}
+/** Whoever else writes to a stream sends no notifications. */
+const FOREIGN_POLL = 100;
 
 export class RedisConsumer implements Consumer {
   readonly label: string;
-  readonly #options: ConsumerOptions;
+  readonly #spec: ConsumerSpec;
+  readonly #partition: Partition;
+  readonly #space: Space;
   readonly #presence: Presence;
-  readonly #reservations: Batcher<KeyRequest, Reserved>;
-  #lost: number | undefined;
+  readonly #register: () => Promise<unknown>;
+  readonly #reservations = new Batcher<Reservation, Reserved>({
+    size: ({ key }) => key.length,
+    write: (batch) => this.#reserve(batch, false),
+  });
+  readonly #acks = new Batcher<Claim, boolean>({
+    size: () => 1,
+    write: (claims) => this.#space.read(groupScripts.ackFirst, { ...this.#identity, claims }),
+  });
+  #hasBeaten = false;
 
-  constructor(options: ConsumerOptions, settings: WorkSettings) {
-    const { space, keys, stream, group } = options;
-    this.label = `the group "${group}" of the stream "${stream}"`;
-    this.#options = options;
-    this.#presence = new Presence(space, `${keys.stream(stream)}:work`, settings);
-    this.#reservations = new Batcher({
-      size: (request) => request.key.length,
-      write: (requests) => space.read(groupScripts.reserve, { worker: this.#presence.worker, requests }),
-    });
+  constructor(spec: ConsumerSpec, partition: Partition, register: () => Promise<unknown>, settings: WorkSettings) {
+    const part = partition.number === undefined ? "" : `, partition ${partition.number}`;
+    this.label = `the group "${spec.group}" of the stream "${spec.stream.name}"${part}`;
+    this.#spec = spec;
+    this.#partition = partition;
+    this.#space = partition.group(spec.group);
+    this.#presence = new Presence(this.#space, `${partition.space.base}work`, settings);
+    this.#register = register;
   }
 
   get connected(): boolean {
     return this.#presence.connected;
   }
 
+  get #identity() {
+    return { worker: this.#presence.worker, rule: this.#spec.rule };
+  }
+
   async join(hints: Hints): Promise<void> {
     await this.#presence.join(hints);
-    await this.#options.register();
+    await this.#register();
   }
 
   async exchange(request: Exchange): Promise<Exchanged<Message>> {
-    const { space, stream } = this.#options;
-    const reply = await space.try(groupScripts.exchange, {
+    const reply = await this.#space.try(groupScripts.exchange, {
       ...request,
-      call: space.link.receipt(request.call),
-      worker: this.#presence.worker,
+      ...this.#identity,
+      call: this.#space.link.receipt(request.call),
       suspectAfter: LIVENESS.suspectAfter,
+      poll: this.#spec.stream.redisKey === undefined ? undefined : FOREIGN_POLL,
     });
-    const failures = list(reply.failures);
-    const items: Message[] = [];
-    list(reply.entries).forEach((entry, index) => {
-      if (!entry) return;
-      const [id, fields] = entry;
-      const token = index < reply.again ? request.call.number : 0;
-      const attempt = Number(failures[index] || 0) + 1;
-      items.push({
-        id,
-        token,
-        name: stream,
-        attempt,
-        suspect: id === reply.suspect,
-        limited: false,
-        envelope: "",
-        body: bodyOf(fields) ?? "",
-        fields,
-      });
-    });
-    return { refused: list(reply.refused), items, dueIn: reply.dueIn };
+    const { dueIn, tight, throttled } = reply;
+    return {
+      refused: list(reply.refused),
+      items: this.#toMessages(reply, request.call.number),
+      dueIn,
+      tight,
+      throttled,
+    };
   }
 
-  reserve({ id, token, prefix, key, ttl }: Reservation): Promise<Reserved> {
-    const { keys, stream, group } = this.#options;
-    return this.#reservations.add({ id, token, key: keys.done(stream, group, key, prefix), ttl });
+  reserve(reservation: Reservation): Promise<Reserved> {
+    return this.#reservations.add(reservation);
+  }
+
+  reserveAhead(reservations: readonly Reservation[]): Promise<readonly Reserved[]> {
+    return this.#reserve(reservations, true);
+  }
+
+  ackFirst({ id, token }: Claim): Promise<boolean> {
+    return this.#acks.add({ id, token });
   }
 
   async beat(): Promise<Heartbeat> {
-    const beat = await this.#presence.beat(groupScripts.beat, { crash: CRASH_RULE });
-    const lost = beat.lost - (this.#lost ?? beat.lost);
-    if (lost > 0)
-      this.#options.space.link.logger.error(
-        { lost },
+    const { rule, after, broadcast, retention } = this.#spec;
+    // A group that has to be made again was lost with the data, and whatever is there now is new to it.
+    const chores = {
+      crash: CRASH_RULE,
+      rule,
+      broadcast,
+      retention,
+      after: this.#hasBeaten && !broadcast ? "0-0" : after,
+    };
+    const beat = await this.#presence.beat(groupScripts.beat, chores);
+    if (beat.created && this.#hasBeaten) await this.#register();
+    this.#hasBeaten = true;
+    if (beat.lost > 0)
+      this.#space.link.logger.error(
+        { lost: beat.lost },
         `Messages were trimmed before ${this.label} had finished with them`,
       );
-    this.#lost = beat.lost;
     return beat;
   }
 
@@ -101,7 +114,50 @@ export class RedisConsumer implements Consumer {
     return [];
   }
 
-  leave(): Promise<void> {
-    return this.#presence.leave(groupScripts.leave, {});
+  async leave(): Promise<void> {
+    await this.#presence.leave(groupScripts.leave, { rule: this.#spec.rule });
+    if (this.#spec.broadcast) await this.#space.write(groupScripts.manage, { action: "remove" });
+  }
+
+  #reserve(reservations: readonly Reservation[], ahead: boolean): Promise<Reserved[]> {
+    const requests = reservations.map(({ id, token, prefix, key, ttl }) => ({
+      id,
+      token,
+      ttl,
+      key: this.#partition.doneKey(this.#spec.group, key, prefix),
+    }));
+    return this.#space.read(groupScripts.reserve, { ...this.#identity, requests, ahead });
+  }
+
+  #toMessages(reply: Claimed, callNumber: number): Message[] {
+    const { stream, rule } = this.#spec;
+    const [failures, again] = [list(reply.failures), new Set(list(reply.again))];
+    const lastOfKey = new Map<string, Message>();
+    const messages: Message[] = [];
+    list(reply.entries).forEach((entry, place) => {
+      if (!entry) return;
+      const [id, fields] = entry;
+      const key = rule.perKey === undefined ? undefined : keyOf(fields);
+      const ahead = rule.ordered && key !== undefined ? lastOfKey.get(key) : undefined;
+      const message: Message = {
+        id,
+        token: again.has(place) ? callNumber : 0,
+        name: stream.name,
+        attempt: Number(failures[place] || 0) + 1,
+        suspect: id === reply.suspect,
+        limited: key !== undefined || rule.globalConcurrency !== undefined,
+        envelope: "",
+        body: "",
+        fields,
+        partition: this.#partition.number,
+        follows: ahead !== undefined,
+        follower: undefined,
+        foreseen: undefined,
+      };
+      if (ahead) ahead.follower = message;
+      if (rule.ordered && key !== undefined) lastOfKey.set(key, message);
+      messages.push(message);
+    });
+    return messages;
   }
 }

@@ -1,6 +1,7 @@
 import {
   type BeatArgs,
   type BeatReply,
+  binary,
   type LuaList,
   library,
   type ShelfArgs,
@@ -8,21 +9,26 @@ import {
   script,
   type WithCall,
 } from "@scallion/redis";
-import type { Claim, CRASH_RULE, Exchange, Loss } from "@scallion/runtime";
-import type { Fields, NewEntry, Reserved } from "../store.ts";
+import type { Claim, CRASH_RULE, Exchange, Exchanged, Item, LIVENESS, Loss, Rule } from "@scallion/runtime";
+import type { Fields, GroupStats, NewEntry, Reserved } from "../store.ts";
 import { sources } from "./scripts.generated.ts";
 
-const group = [library.liveness, library.shelf, sources.group];
+const stream = [sources.stream];
+const group = [library.liveness, library.shelf, sources.stream, sources.group];
+const claims = [...group, sources.lines, sources.locks, sources.claims];
+const claiming = [...claims, library.rates, sources.settle, sources.take, sources.claim];
+const removing = [...claims, sources.remove];
 
-export interface Claimed {
+export type EntryRow = [id: string, fields: Fields];
+
+export interface Claimed extends Pick<Exchanged<Item>, "dueIn" | "tight" | "throttled"> {
   refused: LuaList<[place: number, loss: Loss]>;
   /** False only on a resend, for an entry that has since been trimmed. */
-  entries: LuaList<[id: string, fields: Fields] | false>;
-  /** How many of the first entries had been set aside. */
-  again: number;
+  entries: LuaList<EntryRow | false>;
+  /** The places of those that had been set aside. */
+  again: LuaList<number>;
   failures: LuaList<string | false>;
   suspect?: string;
-  dueIn?: number;
 }
 
 export interface Letter {
@@ -34,24 +40,54 @@ export interface Letter {
 }
 
 export type KeyRequest = Claim & { key: string; ttl: number };
-type Groups = { length: number; groups: LuaList<{ name: string; lag: number; pending: number }> };
+export type Extra = Omit<NewEntry, "fields" | "route"> & { size: number };
+export type Standing = Pick<GroupStats, "lag" | "pending" | "dead" | "lost" | "oldestAge" | "paused">;
+export type Managed = "missing" | "unchanged" | "done" | "in use" | "more";
+export type Action = { action: "pause" | "resume" | "seek" | "remove"; after?: string; rules?: typeof LIVENESS };
+
+type Worker = { worker: string; rule: Rule };
+type Chores = {
+  crash: typeof CRASH_RULE;
+  rule: Rule;
+  after: string;
+  broadcast: boolean;
+  retention: number | undefined;
+};
+type Browse = { from: string; count: number; newestFirst: boolean };
 
 export const streamScripts = {
-  publish: script<WithCall<{ entries: readonly NewEntry[]; tokenTtl: number }>, string[]>("adds", [], sources.publish),
+  publish: script<WithCall<{ extras: ReadonlyArray<Extra | false> }>, { ids: string[]; duplicates: LuaList<number> }>(
+    "adds",
+    stream,
+    sources.publish,
+  ),
   retire: script<{ tokens: readonly string[]; ttl: number }, true>("moves", [], sources.retire),
-  groups: script<object, Groups>("reads", [], sources.groups),
+  survey: script<object, { length: number; delayed: number; groups: LuaList<string> }>("reads", stream, sources.survey),
+  browse: binary(script<Browse, { entries: LuaList<EntryRow>; exhausted: boolean }>("reads", stream, sources.browse)),
 };
 
 export const groupScripts = {
-  exchange: script<Exchange & { worker: string; suspectAfter: number }, Claimed>("moves", group, sources.exchange),
-  reserve: script<{ worker: string; requests: readonly KeyRequest[] }, Reserved[]>("moves", group, sources.reserve),
-  beat: script<{ crash: typeof CRASH_RULE } & BeatArgs, BeatReply & { lost: number }>("moves", group, sources.beat),
-  leave: script<{ worker: string }, boolean>("moves", group, library.leave),
-  stats: script<object, { aside: number; dead: number }>("reads", group, sources.stats),
-  readDead: script<ShelfArgs, ShelfPage<Letter>>("reads", group, sources["dead-read"]),
+  exchange: binary(
+    script<Exchange & Worker & { suspectAfter: number; poll: number | undefined }, Claimed>(
+      "moves",
+      claiming,
+      sources.exchange,
+    ),
+  ),
+  reserve: script<Worker & { requests: readonly KeyRequest[]; ahead: boolean }, Reserved[]>(
+    "moves",
+    claims,
+    sources.reserve,
+  ),
+  ackFirst: script<Worker & { claims: readonly Claim[] }, boolean[]>("moves", claims, sources["ack-first"]),
+  beat: script<Chores & BeatArgs, BeatReply & { lost: number; created: boolean }>("moves", removing, sources.beat),
+  leave: script<Worker, boolean>("moves", claims, library.leave),
+  manage: script<WithCall<Action>, Managed>("moves", removing, sources.manage),
+  stats: script<object, Standing | false>("moves", group, sources.stats),
+  readDead: binary(script<ShelfArgs, ShelfPage<Letter>>("reads", group, sources["dead-read"])),
   clearDead: script<WithCall<{ ids: readonly string[]; replay: boolean }>, number>(
     "moves",
-    group,
+    claims,
     sources["dead-clear"],
   ),
 };

@@ -1,65 +1,116 @@
-import { type Link, list, Space } from "@scallion/redis";
-import { Batcher, type DeadRecord, once, type Shelf, type WorkSettings } from "@scallion/runtime";
-import { bodyOf, envelopeOf } from "../entry.ts";
-import type { BrokerStore, Consumer, GroupStats, NewEntry } from "../store.ts";
+import { createHash } from "node:crypto";
+import { UsageError } from "@scallion/kernel";
+import { type Link, list } from "@scallion/redis";
+import { LIVENESS, once, type WorkSettings } from "@scallion/runtime";
+import { splitId } from "../ids.ts";
+import type {
+  Appended,
+  BrokerStore,
+  Browsed,
+  Consumer,
+  ConsumerSpec,
+  GroupAction,
+  GroupStats,
+  Layout,
+  Letters,
+  NewEntry,
+  StreamName,
+} from "../store.ts";
 import { RedisConsumer } from "./consumer.ts";
-import { Keys } from "./keys.ts";
-import { groupScripts, type Letter, streamScripts } from "./scripts.ts";
-
-const FORMAT = { format: 1, oldestReader: 1 };
-/** A token must outlast every retry of the message that it guards... */
-const TOKEN_TTL = 7 * 86_400_000;
-/** ...and, after the ack, any publish from a worker that has not yet noticed that it lost that message. */
-const RETIRED_TOKEN_TTL = 5 * 60_000;
+import { Partition } from "./partition.ts";
+import { Registry } from "./registry.ts";
+import { groupScripts, type Managed, type Standing, streamScripts } from "./scripts.ts";
+import { RedisLetters } from "./shelf.ts";
 
 interface Channel {
-  readonly space: Space;
-  readonly entries: Batcher<NewEntry, string>;
-  readonly retirements: Batcher<string, void>;
-  register(): Promise<void>;
+  readonly open: () => Promise<readonly Partition[]>;
+  /** Set once it is open, so that a publish need not wait even for a moment. */
+  partitions?: readonly Partition[];
 }
 
 export class RedisBrokerStore implements BrokerStore {
   readonly #link: Link;
-  readonly #keys: Keys;
+  readonly #prefix: string;
+  readonly #registry: Registry;
   readonly #channels = new Map<string, Channel>();
+  readonly #partitions = new Map<string, Partition[]>();
+  #turn = 0;
 
   constructor(link: Link, prefix: string) {
     this.#link = link;
-    this.#keys = new Keys(prefix);
+    this.#prefix = prefix;
+    this.#registry = new Registry(link, prefix);
   }
 
-  append(stream: string, entry: NewEntry): Promise<string> {
-    return this.#channel(stream).entries.add(entry);
+  append(stream: StreamName, entry: NewEntry): Promise<Appended> {
+    const { partitions, open } = this.#channel(stream);
+    return partitions
+      ? this.#pick(partitions, entry).append(entry)
+      : open().then((opened) => this.#pick(opened, entry).append(entry));
   }
 
-  retire(stream: string, token: string): Promise<void> {
-    return this.#channel(stream).retirements.add(token);
+  async retire(stream: StreamName, id: string, token: string): Promise<void> {
+    const partitions = await this.#channel(stream).open();
+    await partitions[splitId(id).partition ?? 0]?.retire(token);
   }
 
-  consumer(stream: string, group: string, settings: WorkSettings): Consumer {
-    const { register } = this.#channel(stream);
-    return new RedisConsumer(
-      { space: this.#groupSpace(stream, group), keys: this.#keys, stream, group, register },
-      settings,
+  consumers(spec: ConsumerSpec, settings: WorkSettings): Consumer[] {
+    const stream = { ...spec.stream, partitions: spec.stream.partitions ?? 1 };
+    const register = () => this.#registry.register(stream);
+    return this.#partitionsOf(stream.name, stream).map(
+      (partition) => new RedisConsumer(spec, partition, register, settings),
     );
   }
 
-  async shelves(only: string | undefined): Promise<Shelf[]> {
-    const found = await this.#survey(only);
-    return found.flatMap(({ stream, groups }) => groups.map(({ name }) => this.#shelf(stream, name)));
+  async letters(only: string | undefined): Promise<Letters[]> {
+    const surveys = await this.#survey(only);
+    return surveys.flatMap(({ stream, partitions, groups }) =>
+      groups.map((group) => new RedisLetters(stream, group, partitions)),
+    );
   }
 
   async stats(): Promise<GroupStats[]> {
-    const rows = (await this.#survey(undefined)).flatMap(({ stream, length, groups }): Promise<GroupStats>[] => {
+    const rows = (await this.#survey(undefined)).flatMap(({ partitions, groups, ...stream }): Promise<GroupStats>[] => {
       if (groups.length === 0)
-        return [Promise.resolve({ stream, group: undefined, length, lag: length, pending: 0, dead: 0 })];
-      return groups.map(async ({ name, lag, pending }) => {
-        const { aside, dead } = await this.#groupSpace(stream, name).read(groupScripts.stats, {});
-        return { stream, group: name, length, lag, pending: pending + aside, dead };
+        return [Promise.resolve({ ...stream, ...combine([]), group: undefined, lag: stream.length })];
+      return groups.map(async (group) => {
+        const standings = await Promise.all(
+          partitions.map((partition) => partition.group(group).read(groupScripts.stats, {})),
+        );
+        return { ...stream, group, ...combine(standings.filter((standing) => standing !== false)) };
       });
     });
     return Promise.all(rows);
+  }
+
+  async browse(
+    stream: string,
+    starts: (partition: number) => string,
+    count: number,
+    newestFirst: boolean,
+  ): Promise<Browsed[] | undefined> {
+    const pages = (await this.#find(stream))?.map(async ({ space, number }, index) => {
+      const { entries, exhausted } = await space.read(streamScripts.browse, {
+        from: starts(index),
+        count,
+        newestFirst,
+      });
+      return { partition: number, entries: list(entries), exhausted };
+    });
+    return pages && Promise.all(pages);
+  }
+
+  async manage(stream: string, group: string, action: GroupAction): Promise<boolean | undefined> {
+    const verdicts: Managed[] = [];
+    for (const partition of (await this.#find(stream)) ?? []) {
+      const act = () => partition.group(group).write(groupScripts.manage, { ...action, rules: LIVENESS });
+      let verdict = await act();
+      while (verdict === "more") verdict = await act();
+      if (verdict === "in use")
+        throw new UsageError(`The group "${group}" of "${stream}" has a live worker, which would make it again`);
+      verdicts.push(verdict);
+    }
+    return verdicts.every((verdict) => verdict === "missing") ? undefined : verdicts.includes("done");
   }
 
   ping(): Promise<unknown> {
@@ -70,59 +121,71 @@ export class RedisBrokerStore implements BrokerStore {
     this.#link.close();
   }
 
+  /** By the first four bytes of the SHA-256 of what routes it, which any language can work out. */
+  #pick(partitions: readonly Partition[], { route }: NewEntry): Partition {
+    if (partitions.length === 1) return partitions[0] as Partition;
+    const number = route ? createHash("sha256").update(route.by).digest().readUInt32BE() : this.#turn++;
+    return partitions[number % partitions.length] as Partition;
+  }
+
+  async #find(stream: string): Promise<readonly Partition[] | undefined> {
+    const [found] = await this.#registry.list(stream);
+    return found && this.#partitionsOf(...found);
+  }
+
   async #survey(only: string | undefined) {
-    const names = await this.#link.members(this.#keys.registry);
-    const wanted = names.filter((name) => only === undefined || name === only).sort();
-    return Promise.all(
-      wanted.map(async (stream) => {
-        const { length, groups } = await this.#channel(stream).space.read(streamScripts.groups, {});
-        return { stream, length, groups: list(groups) };
+    const surveys = (await this.#registry.list(only)).map(async ([stream, layout]) => {
+      const partitions = this.#partitionsOf(stream, layout);
+      const parts = await Promise.all(partitions.map(({ space }) => space.read(streamScripts.survey, {})));
+      const groups = [...new Set(parts.flatMap((part) => list(part.groups)))];
+      return { stream, partitions, groups, length: sum(parts, "length"), delayed: sum(parts, "delayed") };
+    });
+    return Promise.all(surveys);
+  }
+
+  #partitionsOf(name: string, layout: Layout): Partition[] {
+    const key = signatureOf({ name, ...layout });
+    const partitions =
+      this.#partitions.get(key) ??
+      Array.from(
+        { length: layout.partitions },
+        (_, index) => new Partition(this.#link, this.#prefix, name, layout, index),
+      );
+    this.#partitions.set(key, partitions);
+    return partitions;
+  }
+
+  #channel(stream: StreamName): Channel {
+    const key = signatureOf(stream);
+    const channel: Channel = this.#channels.get(key) ?? {
+      open: once(async () => {
+        const partitions = this.#partitionsOf(stream.name, await this.#registry.register(stream));
+        // After those who waited have had their turn, or a newcomer could overtake them.
+        setImmediate(() => Object.assign(channel, { partitions }));
+        return partitions;
       }),
-    );
-  }
-
-  #shelf(stream: string, group: string): Shelf {
-    const space = this.#groupSpace(stream, group);
-    const toRecord = ({ fields, ...letter }: Letter): DeadRecord => ({
-      ...letter,
-      name: stream,
-      body: bodyOf(fields) ?? "",
-      open: (serializer) => envelopeOf(fields, serializer),
-    });
-    return {
-      group,
-      read: (ids) => space.readShelf(groupScripts.readDead, ids, toRecord),
-      replay: (ids) => space.write(groupScripts.clearDead, { ids, replay: true }),
-      delete: (ids) => space.write(groupScripts.clearDead, { ids, replay: false }),
     };
-  }
-
-  #groupSpace(stream: string, group: string): Space {
-    return this.#channel(stream).space.within(this.#keys.group(stream, group), { group });
-  }
-
-  #channel(stream: string): Channel {
-    const known = this.#channels.get(stream);
-    if (known) return known;
-    const [link, key] = [this.#link, this.#keys.stream(stream)];
-    const space = Space.at(link, `${key}:`, FORMAT, { stream: key });
-    const register = once(async () => {
-      await space.open();
-      await link.courier.greet(link.command((client) => client.sadd(this.#keys.registry, stream)));
-    });
-    const entries = new Batcher<NewEntry, string>({
-      size: (entry) => entry.fields.reduce((bytes, field) => bytes + field.length, 0),
-      write: async (entries) => {
-        await register();
-        return space.write(streamScripts.publish, { entries, tokenTtl: TOKEN_TTL });
-      },
-    });
-    const retirements = new Batcher<string, void>({
-      size: (token) => token.length,
-      write: (tokens) => space.read(streamScripts.retire, { tokens, ttl: RETIRED_TOKEN_TTL }).then(() => []),
-    });
-    const channel = { space, entries, retirements, register };
-    this.#channels.set(stream, channel);
+    this.#channels.set(key, channel);
     return channel;
   }
+}
+
+const signatureOf = ({ name, partitions, redisKey }: StreamName) =>
+  partitions === undefined && redisKey === undefined ? name : `${name}\0${partitions}\0${redisKey}`;
+
+const sum = <Key extends string>(rows: ReadonlyArray<Record<Key, number>>, key: Key) =>
+  rows.reduce((total, row) => total + row[key], 0);
+
+function combine(parts: readonly Standing[]): Standing {
+  const counts = {
+    lag: sum(parts, "lag"),
+    pending: sum(parts, "pending"),
+    dead: sum(parts, "dead"),
+    lost: sum(parts, "lost"),
+  };
+  return {
+    ...counts,
+    oldestAge: Math.max(0, ...parts.map((part) => part.oldestAge)),
+    paused: parts.some((part) => part.paused),
+  };
 }

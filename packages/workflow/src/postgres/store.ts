@@ -31,7 +31,7 @@ import { Session } from "./session.ts";
 import { PostgresSource } from "./source.ts";
 import { type Cancelled, PostgresWrites } from "./writes.ts";
 
-type DeadRow = Omit<DeadRecord, "open"> & { envelope: string; cursor: number };
+type DeadRow = Omit<DeadRecord, "open" | "input"> & { body: string; envelope: string; cursor: number };
 type RunState = Omit<Standing, "status"> & { status?: Status };
 
 /** What the last notifications get to leave before the connections close. */
@@ -175,7 +175,11 @@ export class PostgresStore extends PostgresWrites implements WorkflowStore {
   async *#readDead(ids: readonly string[] | undefined): AsyncIterable<readonly DeadRecord[]> {
     for (let cursor: number | undefined = 0; cursor !== undefined; ) {
       const rows: DeadRow[] = await this.#database.read("read_dead", { ids, cursor });
-      yield rows.map((row) => ({ ...row, open: (serializer) => serializer.decodeEnvelope(row.envelope) }));
+      yield rows.map((row) => ({
+        ...row,
+        input: (serializer) => serializer.decode(row.body, "the input"),
+        open: (serializer) => serializer.decodeEnvelope(row.envelope),
+      }));
       cursor = ids ? undefined : rows.at(-1)?.cursor;
     }
   }

@@ -8,21 +8,10 @@ local function draining_at(worker) return base .. 'draining:' .. worker end
 
 -- Adds `step` to the counts for each of these lines, and gives the distinct ones.
 local function count_leases(leased, step)
-  local changes, fields, distinct = {}, {}, {}
-  for _, line in ipairs(leased) do
-    local name = name_in(line)
-    if not changes[line] then distinct[#distinct + 1], fields[#fields + 1], changes[line] = line, line, 0 end
-    if not changes[name] then fields[#fields + 1], changes[name] = name, 0 end
-    changes[line], changes[name] = changes[line] + step, changes[name] + step
-  end
-  local kept, gone = {}, {}
-  for i, before in ipairs(call_with('HMGET', busy, fields)) do
-    local total = (before or 0) + changes[fields[i]]
-    if total > 0 then push(kept, fields[i], string.format('%d', total)) else gone[#gone + 1] = fields[i] end
-  end
-  call_with('HSET', busy, kept)
-  call_with('HDEL', busy, gone)
-  return distinct
+  local names = {}
+  for i, line in ipairs(leased) do names[i] = name_in(line) end
+  count_up(busy, names, step)
+  return count_up(busy, leased, step)
 end
 
 -- Ends the leases of those of these jobs that have one, and says whether any had.

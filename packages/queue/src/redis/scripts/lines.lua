@@ -27,10 +27,6 @@ end
 
 local function read_trait(trait) return string.match(trait, '^(%S+) (.*)$') end
 
-local function members_of(key, candidates)
-  return redis.call('EXISTS', key) == 1 and call_with('SMISMEMBER', key, candidates) or {}
-end
-
 local function head_band(line)
   return band_of(redis.call('ZRANGE', jobs_in(line), 0, 0, 'WITHSCORES')[2])
 end

@@ -1,106 +1,61 @@
--- The keys of one consumer group, and the moves that more than one script makes. args: stream, group
+-- The keys of one consumer group, and its place in the stream. args: group
 --
 -- A message is first delivered straight from the stream, with token 0, and is held in the group's pending list.
 -- If that delivery does not end in an ack, the message is set aside: copied here and acknowledged there. So retries
 -- and dead letters belong to one group and outlast any trimming, and whoever still finds an entry pending owns it.
+-- One that was acknowledged before its handler is in its worker's `held` hash, and has no copy.
 
 local copies = base .. 'copies'     -- hash: id -> the entry's fields, packed
+local ages = base .. 'ages'         -- sorted set: the copies that are not dead, by the time in their id
 local due = base .. 'due'           -- sorted set: padded id by the time it is due; 0 for what was handed back
 local suspects = base .. 'suspects' -- list of the ids that wait for a worker that holds no other suspect
 local attempts = base .. 'attempts' -- hash: id -> attempts that have failed
 local crashes = base .. 'crashes'   -- hash: id -> workers that have died holding it
 local errors = base .. 'errors'     -- hash: id -> time:error, for dead letters
-local locks = base .. 'locks'       -- hash: idempotency key -> the id that has it in flight
-local locked = base .. 'locked'     -- hash: id -> { idempotency key -> ttl }
-
-local function followers_of(id) return base .. 'followers:' .. id end
-local function wake_workers() hint(args.stream .. ':work') end
+local counts = base .. 'counts'     -- hash of counters
+local paused = base .. 'paused'     -- exists while it is
 
 -- Padded ids sort as the stream does, so what is due together keeps its order.
 local function padded(id)
-  return (string.gsub(id, '%d+', function(digits) return string.rep('0', 20 - #digits) .. digits end))
+  local time, sequence = string.match(id, '^(%d+)-(%d+)$')
+  return string.char(64 + #time) .. time .. string.char(64 + #sequence) .. sequence
 end
 
 local function unpadded(member)
-  return (string.gsub(member, '0*(%d+)', '%1'))
+  local time, sequence = string.match(member, '^%u(%d+)%u(%d+)$')
+  return time .. '-' .. sequence
 end
 
-local function pending_for(worker, count, id)
-  return redis.call('XPENDING', args.stream, args.group, id or '-', id or '+', count, worker)
+local function count_lost(amount)
+  if amount > 0 then redis.call('HINCRBY', counts, 'lost', amount) end
 end
 
-local function holds(worker, claim)
-  if claim.token == 0 then return #pending_for(worker, 1, claim.id) == 1 end
-  return tonumber(redis.call('HGET', held_by(worker), claim.id)) == claim.token
-end
-
--- Frees the idempotency keys of these messages, marking them done if `handled`, and lets their copies try again.
-local function unlock(ids, handled)
-  for i, keys in ipairs(lookup(locked, ids)) do
-    if keys then
-      for key, ttl in pairs(cjson.decode(keys)) do
-        if handled then redis.call('SET', key, ids[i], 'PX', ttl) end
-        redis.call('HDEL', locks, key)
-      end
-      redis.call('HDEL', locked, ids[i])
-      local followers = redis.call('SMEMBERS', followers_of(ids[i]))
-      for _, follower in ipairs(followers) do redis.call('ZADD', due, 'XX', 0, padded(follower)) end
-      if #followers > 0 then redis.call('DEL', followers_of(ids[i])) end
-    end
+local function own_group()
+  for _, group in ipairs(groups()) do
+    if group.name == args.group then return group end
   end
 end
 
--- Ends a claim that stands, keeping the message. Gives false if it was trimmed from the stream in the meantime.
-local function set_aside(worker, claim)
-  unlock({ claim.id }, false)
-  if claim.token ~= 0 then return redis.call('HDEL', held_by(worker), claim.id) == 1 end
-  local entry = redis.call('XRANGE', args.stream, claim.id, claim.id)[1]
-  redis.call('XACK', args.stream, args.group, claim.id)
-  if entry then
-    redis.call('HSET', copies, claim.id, cmsgpack.pack(entry[2]))
-  else
-    redis.call('HINCRBY', base .. 'counts', 'lost', 1)
-  end
-  return entry ~= nil
+-- How many entries the stream has ever had, and how many of those are gone.
+local function tally()
+  local info = to_table(redis.call('XINFO', 'STREAM', args.stream))
+  return info['entries-added'], info['entries-added'] - info.length
 end
 
-local function make_due(id, delay)
-  redis.call('ZADD', due, delay and now + delay or 0, padded(id))
+-- Puts the cursor just after the id `after`, or at '$'. Redis can tell the lag only if it is told what was passed.
+local function set_cursor(after)
+  local added, gone = tally()
+  local function any(from, to) return redis.call('XRANGE', args.stream, from, to, 'COUNT', 1)[1] end
+  local passed = (after == '$' or not any('(' .. after, '+')) and added or not any('-', after) and gone or -1
+  redis.call('XGROUP', 'SETID', args.stream, args.group, after, 'ENTRIESREAD', passed)
 end
 
-local function dead_letter(id, failure)
-  redis.call('HSET', errors, id, now .. ':' .. failure)
-  redis.call('HDEL', crashes, id)
-  shelve(id)
-end
-
-local function claims_of(worker, most)
-  local claims = {}
-  for i, entry in ipairs(pending_for(worker, most)) do claims[i] = { id = entry[1], token = 0 } end
-  return list_claims(worker, claims)
-end
-
--- Takes back a bounded part of what a worker holds, and says whether that was all. `crash` is set if it died.
-local function evict(worker, crash)
-  local claims = claims_of(worker, 1000)
-  for _, claim in ipairs(claims) do
-    if set_aside(worker, claim) then
-      if crash and redis.call('HINCRBY', crashes, claim.id, 1) > crash.limit then
-        redis.call('HINCRBY', attempts, claim.id, 1)
-        dead_letter(claim.id, crash.error)
-      else
-        make_due(claim.id)
-      end
-    end
-  end
-  if #claims > 0 then wake_workers() end
-  if #claims >= 1000 then return false end
-  redis.call('XGROUP', 'DELCONSUMER', args.stream, args.group, worker)
-  return true
-end
-
-local function size_of(fields)
-  local bytes = 0
-  for i = 1, #fields do bytes = bytes + #fields[i] end
-  return bytes
+-- Counts the entries that were trimmed before the group had read them.
+local function notice_trimming(group)
+  local cursor, read = group['last-delivered-id'], group['entries-read']
+  if not read or redis.call('XRANGE', args.stream, '-', cursor, 'COUNT', 1)[1] then return end
+  local _, gone = tally()
+  if gone <= read then return end
+  count_lost(gone - read)
+  redis.call('XGROUP', 'SETID', args.stream, args.group, cursor, 'ENTRIESREAD', gone)
 end

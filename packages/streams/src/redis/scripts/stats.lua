@@ -1,4 +1,34 @@
--- Gives how many of the group's messages are set aside and still to be handled, and how many are dead.
+-- Gives how the group stands in this stream, or false if it is not there.
 
-local dead_count = redis.call('ZCARD', dead)
-return { aside = redis.call('HLEN', copies) - dead_count, dead = dead_count }
+-- Redis cannot tell the lag of a group whose cursor was moved, or after entries were deleted. Counting stops here.
+local MOST_COUNTED = 10000
+
+local function count_unread(cursor)
+  local count, bytes = 0, 0
+  while count < MOST_COUNTED and bytes < REPLY_BUDGET do
+    local step = redis.call('XRANGE', args.stream, '(' .. cursor, '+', 'COUNT', 20)
+    if #step == 0 then break end
+    for _, entry in ipairs(step) do count, bytes, cursor = count + 1, bytes + size_of(entry[2]), entry[1] end
+  end
+  return count
+end
+
+if not own_group() then return false end
+notice_trimming(own_group())
+local group = own_group()
+local pending = redis.call('XPENDING', args.stream, args.group, '-', '+', 1)[1]
+local unread = redis.call('XRANGE', args.stream, '(' .. group['last-delivered-id'], '+', 'COUNT', 1)[1]
+local oldest = math.min(
+  pending and time_of(pending[1]) or now,
+  unread and time_of(unread[1]) or now,
+  redis.call('ZRANGE', ages, 0, 0, 'WITHSCORES')[2] or now
+)
+
+return {
+  lag = unread and (group.lag or count_unread(group['last-delivered-id'])) or 0,
+  pending = group.pending + redis.call('ZCARD', ages),
+  dead = redis.call('ZCARD', dead),
+  lost = tonumber(redis.call('HGET', counts, 'lost') or 0),
+  oldestAge = now - oldest,
+  paused = redis.call('EXISTS', paused) == 1,
+}

@@ -1,0 +1,39 @@
+import { UsageError } from "@scallion/kernel";
+import type { Link } from "@scallion/redis";
+import type { Layout, StreamName } from "../store.ts";
+
+/** The hash of every stream's name and layout, so that none has to be found by scanning, and all agree on it. */
+export class Registry {
+  readonly #link: Link;
+  readonly #key: string;
+
+  constructor(link: Link, prefix: string) {
+    this.#link = link;
+    this.#key = `${prefix}:streams`;
+  }
+
+  /** Gives the layout that the stream has, which is as its contract says if it is new. */
+  async register({ name, partitions, redisKey }: StreamName): Promise<Layout> {
+    const wanted = JSON.stringify({ partitions: partitions ?? 1, redisKey });
+    const [, stored] = await this.#link.courier.greet(
+      this.#link.command((client) =>
+        Promise.all([client.hsetnx(this.#key, name, wanted), client.hget(this.#key, name)]),
+      ),
+    );
+    const layout = JSON.parse(stored ?? wanted) as Layout;
+    if ((partitions === undefined && redisKey === undefined) || JSON.stringify(layout) === wanted) return layout;
+    throw new UsageError(
+      `The stream "${name}" was made with ${stored}, and cannot become ${wanted}. Use another name for it`,
+    );
+  }
+
+  /** With `only`, at most that one. */
+  async list(only?: string): Promise<Array<[name: string, layout: Layout]>> {
+    const read = async (name: string) =>
+      [name, await this.#link.courier.greet(this.#link.command((client) => client.hget(this.#key, name)))] as const;
+    const found = only === undefined ? await this.#link.readHash(this.#key) : [await read(only)];
+    return [...found]
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .flatMap(([name, layout]) => (layout ? [[name, JSON.parse(layout)]] : []));
+  }
+}
