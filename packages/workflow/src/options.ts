@@ -40,6 +40,8 @@ export interface NamedQueueOptions extends GlobalLimits {
 export interface WorkflowsOptions<Context, Metadata, List> extends EngineOptions<Context, Metadata, List> {
   /** A `postgres://` URL, or your own postgres.js client, which Scallion never closes. */
   postgres: string | Sql;
+  /** If `postgres` goes through a transaction pooler, a URL that does not: for notifications, and to notice a crash quickly. */
+  directPostgres?: string;
   /** The schema that holds Scallion's tables and functions, and nothing else. Default "scallion". */
   schema?: string;
   /** False if you apply `migrationSql()` yourself. First use then only checks the schema. Default true. */
@@ -91,6 +93,7 @@ export const workflowsOptions = engineOptions.extend({
     (value) => isUrl(value) || isClient(value),
     "expected a postgres:// URL or a postgres.js 4 client",
   ),
+  directPostgres: z.custom<string>(isUrl, "expected a postgres:// URL").optional(),
   schema: schemaName,
   migrate: z.boolean().default(true),
   queues: z.record(storable, globalLimits.extend({ concurrency: count.optional() })).default({}),

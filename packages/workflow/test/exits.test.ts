@@ -1,4 +1,4 @@
-import { aborted, addresses, faultyLink, forever, latch, range } from "@scallion/harness";
+import { aborted, addresses, faultyLink, forever, latch, pooled, range } from "@scallion/harness";
 import { expect, test } from "vitest";
 import {
   CancelledError,
@@ -64,7 +64,7 @@ test.each(Object.keys(ROUTES))(
   },
 );
 
-test("so do three crashes, after which the undos run", async () => {
+test.skipIf(pooled)("so do three crashes, after which the undos run", async () => {
   const { workflows, twin } = setUp();
   const [family, calls] = [await startFamily(workflows), []];
   const handler = (started) => async (input, ctx) => {

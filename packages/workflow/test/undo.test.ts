@@ -1,4 +1,4 @@
-import { aborted, addresses, eventually, faultyLink, forever, latch } from "@scallion/harness";
+import { aborted, addresses, eventually, faultyLink, forever, latch, pooled } from "@scallion/harness";
 import { expect, test } from "vitest";
 import { CancelledError, PermanentError } from "../dist/index.js";
 import { Child, counts, Flow, setUp, until } from "./support.ts";
@@ -68,7 +68,7 @@ test("a step with no undo that never stops holds up a cancel only for a while", 
   expect(book).toEqual(["charge", "undo charge receipt"]);
 });
 
-test("a charge that a crash left in doubt is settled by its key, and then undone", async () => {
+test.skipIf(pooled)("a charge that a crash left in doubt is settled by its key, and then undone", async () => {
   const [link, { workflows, twin }] = [await faultyLink(addresses.postgres), setUp()];
   const [{ book, move }, charged] = [bank(), latch()];
   const handler = (crashes) => (_input, ctx) =>

@@ -1,14 +1,15 @@
 // These wait for real clocks, so each engine has a file of its own and the three run side by side.
-import { aborted, eventually, faultyLink, latch } from "@scallion/harness";
+import { aborted, eventually, faultyLink, latch, pooled } from "@scallion/harness";
 import { CrashedError, ReleasedError } from "@scallion/kernel";
 import { expect, test } from "vitest";
 import { benchFor } from "./support.ts";
 
 export function declareCrashTests(name) {
   const { url, setUp, spawnWorker } = benchFor(name);
+  const quickly = test.skipIf(pooled);
 
   // Far less than the 60 s that the heartbeat alone would take. The benchmark measures the time itself.
-  test("a killed worker's work goes to a running one, with no attempt spent", { timeout: 30_000 }, async () => {
+  quickly("a killed worker's work goes to a running one, with no attempt spent", { timeout: 30_000 }, async () => {
     const it = setUp();
     const victim = spawnWorker(it.place);
     await it.sendMany(["hang", "hang"]);
@@ -20,7 +21,7 @@ export function declareCrashTests(name) {
     expect(it.stored).toMatchObject(Array(2).fill({ outcome: "completed", attempt: 1 }));
   });
 
-  test("drain waits to take back a killed worker's work", async () => {
+  quickly("drain waits to take back a killed worker's work", async () => {
     const it = setUp();
     const victim = spawnWorker(it.place);
     await it.send("hang");
@@ -42,7 +43,7 @@ export function declareCrashTests(name) {
     expect([blocker.seen("stored")[0].outcome, it.stored, await it.open()]).toEqual(["completed", [], 0]);
   });
 
-  test("a worker that is cut off aborts its own work", async () => {
+  quickly("a worker that is cut off aborts its own work", async () => {
     const [link, direct] = [await faultyLink(url), setUp()];
     const it = setUp({ place: { ...direct.place, url: link.url } });
     const [started, reason] = [latch(), latch()];
@@ -54,7 +55,7 @@ export function declareCrashTests(name) {
     expect(await reason).toBeInstanceOf(ReleasedError);
   });
 
-  test("the result of a worker that was taken for dead is refused", async () => {
+  quickly("the result of a worker that was taken for dead is refused", async () => {
     const [link, rescuer] = [await faultyLink(url), setUp()];
     const zombie = setUp({ place: { ...rescuer.place, url: link.url } });
     const [started, finish, rescuing, rescued] = [latch(), latch(), latch(), latch()];
@@ -75,16 +76,20 @@ export function declareCrashTests(name) {
     expect([await rescuer.resultOf(sent), await rescuer.engine.deadLetters.list()]).toEqual(["fresh", []]);
   });
 
-  test("work that kills its worker is dead-lettered, and the work beside it completes", {
-    timeout: 120_000,
-  }, async () => {
-    const it = setUp();
-    const sent = await it.sendMany(["kill", ...Array(100).fill("healthy")]);
-    for (let crashes = 0; crashes < 3; crashes++) await spawnWorker(it.place).exited;
-    spawnWorker(it.place);
-    await eventually(async () => expect(await it.open()).toBe(0));
-    expect(await it.engine.deadLetters.list()).toMatchObject([{ id: sent[0].id, error: expect.any(CrashedError) }]);
-  });
+  quickly(
+    "work that kills its worker is dead-lettered, and the work beside it completes",
+    {
+      timeout: 120_000,
+    },
+    async () => {
+      const it = setUp();
+      const sent = await it.sendMany(["kill", ...Array(100).fill("healthy")]);
+      for (let crashes = 0; crashes < 3; crashes++) await spawnWorker(it.place).exited;
+      spawnWorker(it.place);
+      await eventually(async () => expect(await it.open()).toBe(0));
+      expect(await it.engine.deadLetters.list()).toMatchObject([{ id: sent[0].id, error: expect.any(CrashedError) }]);
+    },
+  );
 
   test("after close the process exits by itself, even with the server gone", async () => {
     const [link, it] = [await faultyLink(url), setUp()];

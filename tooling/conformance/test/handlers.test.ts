@@ -70,7 +70,9 @@ onJobsAndRuns(({ setUp, define, Work, Other }) => {
       })
       .handleBatch(Work, () => {})
       .drain();
-    expect(lines).toMatchObject([{ level: "warn", fields: { skipped: ["tenancy"] } }]);
+    expect(lines.filter(({ fields }) => fields.skipped)).toMatchObject([
+      { level: "warn", fields: { skipped: ["tenancy"] } },
+    ]);
     await expect(
       engine.use({ name: "guard", required: true, aroundAttempt: (_ctx, next) => next() }).work(),
     ).rejects.toThrow(/guard/);

@@ -34,7 +34,7 @@ onJobsAndRuns(({ name, setUp, define, Work, Other }) => {
       .work();
     await engine.schedule("flaky", Work, { every: 100 });
     await eventually(async () => expect((await engine.stats()).completed).toBeGreaterThan(0));
-    expect(lines).toMatchObject([{ level: "error", fields: { schedule: "flaky" } }]);
+    expect(lines.filter(({ level }) => level === "error")).toMatchObject([{ fields: { schedule: "flaky" } }]);
   });
 
   test("the ticks that were missed with no worker come to one", async () => {

@@ -6,6 +6,9 @@ import type {} from "./global-setup.ts";
 
 export const addresses: Addresses = inject("addresses");
 
+/** Behind a transaction pooler a crash takes 60 s to notice. `pooler.matrix.ts` tests that, in place of the quick way. */
+export const pooled = process.env.SCALLION_POSTGRES === "pgbouncer";
+
 /** A key prefix or schema name that no other test has, and that is removed after the run. */
 export function uniqueName(): string {
   return `${addresses.namespace}_${randomBytes(5).toString("hex")}`;

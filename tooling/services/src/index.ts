@@ -1,4 +1,4 @@
-export { startPostgres } from "./postgres.ts";
+export { startPgBouncer, startPostgres } from "./postgres.ts";
 export { type FaultyLink, startProxy } from "./proxy.ts";
 export { type RedisServer, startRedis } from "./redis.ts";
 export { Sandbox } from "./sandbox.ts";

@@ -19,6 +19,8 @@ export interface Caller {
 /** An engine's way into one schema. Each call runs one of its functions, in one round trip and one transaction. */
 export class Database implements Caller {
   readonly sql: Sql;
+  /** For the dedicated connection, if that does not go where the others do. */
+  readonly directUrl: string | undefined;
   readonly schema: string;
   readonly courier: Courier;
   /** Connects, and migrates or checks the schema, the first time that it is called. */
@@ -29,18 +31,21 @@ export class Database implements Caller {
   readonly #owned: boolean;
   #closed = false;
 
-  constructor({ postgres: client, schema, migrate: migrates }: WorkflowsSettings, courier: Courier) {
+  constructor({ postgres: client, directPostgres, schema, migrate: migrates }: WorkflowsSettings, courier: Courier) {
     const seconds = courier.deadline / 1000;
     const settings = {
       connect_timeout: seconds,
       query_timeout: seconds,
       idle_timeout: 60,
+      // Calls are batches already, and one that waits for a lock must not hold up a heartbeat behind it.
+      max_pipeline: 1,
       backoff: 0.1,
       fetch_types: false,
       onnotice: () => {},
     };
     this.#owned = typeof client === "string";
     this.sql = typeof client === "string" ? detached(() => postgres(client, settings)) : client;
+    this.directUrl = directPostgres;
     this.schema = schema;
     this.courier = courier;
     const prepare = (step: (sql: Sql, schema: string) => Promise<void>) =>

@@ -12,7 +12,7 @@ export type Topic = "work" | "dispatch" | "loss" | "changed";
 const PAYLOAD_BYTES = 7900;
 
 /** The same as in `announce`. A channel's name has room for only 63 bytes, as many as the schema's may take. */
-export function channelOf(schema: string, topic: Topic | "probe"): string {
+export function channelOf(schema: string, topic: Topic): string {
   return `scallion_${topic}_${createHash("sha256").update(schema).digest("hex").slice(0, 16)}`;
 }
 

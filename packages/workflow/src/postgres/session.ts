@@ -74,9 +74,10 @@ export class Session {
   }
 
   async #establish(sql: Sql): Promise<void> {
-    const channels = [...this.#listeners.keys()];
-    await Promise.all(channels.map((channel) => sql`listen ${sql.identifier(channel)}`));
     const direct = this.connected || (this.#state === "down" && (await this.#probe(sql)));
+    // Through a pooler, a LISTEN would stay on a connection that others go on to use.
+    const channels = direct ? [...this.#listeners.keys()] : [];
+    await Promise.all(channels.map((channel) => sql`listen ${sql.identifier(channel)}`));
     for (const worker of direct ? this.#workers : []) {
       // Shared, or a lock that the server still holds for a lost connection would block it. Locks also stack.
       await sql`
@@ -91,7 +92,9 @@ export class Session {
   }
 
   async #probe(sql: Sql): Promise<boolean> {
-    const [channel, nonce] = [channelOf(this.#database.schema, "probe"), newId()];
+    // A channel of its own, so that nothing more is ever sent to a pooled connection that is left listening.
+    const nonce = newId();
+    const channel = `scallion_probe_${nonce}`;
     let listener!: Listener;
     const heard = new Promise<boolean>((resolve) => {
       listener = (subjects) => subjects?.includes(nonce) && resolve(true);
@@ -102,12 +105,12 @@ export class Session {
       await this.#database.query((other) => other.notify(channel, JSON.stringify([nonce])));
       if (await within(PROBE_TIME, heard, () => false)) return true;
     } finally {
-      this.#listenersOf(channel).delete(listener);
+      this.#listeners.delete(channel);
     }
     if (!this.#warned && this.#sql === sql && this.#state !== "closed") {
       this.#warned = true;
       this.#logger.warn(
-        "Postgres notifications do not arrive, as behind a transaction pooler. Work is polled for, and a crash takes 60 s to notice",
+        "Postgres notifications do not arrive, as behind a transaction pooler. Work is polled for, and a crash takes 60 s to notice. Set directPostgres",
       );
     }
     return false;
@@ -123,12 +126,13 @@ export class Session {
       fetch_types: false,
       types: {},
     };
-    const sql: Sql = postgres({
-      ...this.#database.sql.options,
+    const own = {
       ...lasting,
       onclose: () => this.#lose(sql),
       onnotify: (channel: string, payload: string) => this.#tell(channel, parseSubjects(payload)),
-    } as never);
+    };
+    const { directUrl, sql: pool } = this.#database;
+    const sql: Sql = directUrl ? postgres(directUrl, own as never) : postgres({ ...pool.options, ...own } as never);
     return sql;
   }
 
