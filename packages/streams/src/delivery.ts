@@ -47,8 +47,8 @@ export class Delivery extends Execution<Message> {
   #verdict: "ack" | NackMessage | RejectMessage | undefined;
   #published: readonly Published[] | undefined;
   #ackedFirst = false;
-  /** `idempotent` has used the key that was reserved ahead. */
-  #confirmed = false;
+  /** The keys that `idempotent` has reserved, each with its ttl. */
+  #reserved: Array<[key: string, ttl: number]> | undefined;
 
   constructor(message: Message, subscription: Subscription, consumer: Consumer) {
     super(message, subscription.route, ({ fields }, serializer) =>
@@ -98,24 +98,23 @@ export class Delivery extends Execution<Message> {
   }
 
   /** Returns if the message is to be handled, and otherwise ends the attempt. */
-  reserve(idempotency: Idempotency, key: string): MaybePromise<void> {
+  reserve(idempotency: Idempotency, given: string): MaybePromise<void> {
     const { item } = this;
+    const key = this.#consumer.doneKey(given, idempotency.prefix);
     if (item.partition !== undefined && keyOf(item.fields) === undefined) {
       throw new PermanentError(
         "On a stream with partitions, idempotent() needs each message published with a key, so that its copies meet",
       );
     }
     const confirmed = this.#subscription.foresight.confirms(item, idempotency, key);
-    this.#confirmed ||= confirmed;
     const obey = (verdict: string) => {
       if (verdict === "done") throw new AckMessage("A message with this key has already been handled");
       if (verdict !== "go") this.#giveWay("The message is deferred, because another with its key is in flight");
+      this.#reserved = [...(this.#reserved ?? []), [key, idempotency.ttl]];
     };
     const foreseen = confirmed ? item.foreseen?.verdict : undefined;
     if (foreseen === "go" || foreseen === "done") return obey(foreseen);
-    return this.#consumer
-      .reserve({ id: item.id, token: item.token, key, prefix: idempotency.prefix, ttl: idempotency.ttl })
-      .then(obey);
+    return this.#consumer.reserve({ id: item.id, token: item.token, key }).then(obey);
   }
 
   override stored(loss: Loss | undefined): void {
@@ -153,10 +152,18 @@ export class Delivery extends Execution<Message> {
   }
 
   protected override describe(settlement: Settlement, error: unknown): MessageSettlement {
-    const failed = settlement.to === "failed" || settlement.to === "retrying";
-    if (failed && this.#isDropped(error))
-      return { id: settlement.id, token: settlement.token, to: "completed", dropped: true };
-    return this.item.foreseen?.verdict === "go" && !this.#confirmed ? { ...settlement, unused: true } : settlement;
+    const { id, token, to } = settlement;
+    const { foreseen } = this.item;
+    const own =
+      (to === "failed" || to === "retrying") && this.#isDropped(error)
+        ? ({ id, token, to: "completed" } as const)
+        : settlement;
+    if (!this.#reserved && !foreseen) return own;
+    const keys: string[] = [];
+    for (const [key, ttl] of this.#reserved ?? []) keys.push(key, to === "completed" ? String(ttl) : "");
+    // A key that was reserved ahead is done only if `idempotent` came to it.
+    if (foreseen?.verdict === "go" && !keys.includes(foreseen.key)) keys.push(foreseen.key, "");
+    return Object.assign(own, { keys });
   }
 
   /** Whether a failure is acknowledged all the same. One that cannot be read is still kept, as a dead letter. */

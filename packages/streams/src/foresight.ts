@@ -5,10 +5,12 @@ import { orNothing, type Serializer } from "@scallion/runtime";
 import type { Stream } from "./contract.ts";
 import { bodyOf, envelopeOf } from "./entry.ts";
 import { messageId } from "./ids.ts";
-import type { Consumer, Message, Reservation } from "./store.ts";
+import type { Consumer, Message } from "./store.ts";
 
 /** One use of `idempotent`. */
-export interface Idempotency extends Pick<Reservation, "prefix" | "ttl"> {
+export interface Idempotency {
+  readonly prefix?: string | undefined;
+  readonly ttl: number;
   key(ctx: never): unknown;
 }
 
@@ -43,20 +45,18 @@ export class Foresight {
   async reserve(messages: readonly Message[], consumer: Consumer): Promise<void> {
     const by = this.#idempotency;
     if (!by) return;
-    const foreseen = messages.filter((message) => orNothing(() => this.#foresee(message, by)));
+    const foreseen = messages.filter((message) => orNothing(() => this.#foresee(message, by, consumer)));
     if (foreseen.length === 0) return;
     const reservations = foreseen.map(({ id, token, foreseen }) => ({
       id,
       token,
       key: foreseen?.key as string,
-      prefix: by.prefix,
-      ttl: by.ttl,
     }));
     const verdicts = await consumer.reserveAhead(reservations);
     foreseen.forEach((message, place) => void Object.assign(message.foreseen as object, { verdict: verdicts[place] }));
   }
 
-  #foresee(message: Message, by: Idempotency): boolean {
+  #foresee(message: Message, by: Idempotency, consumer: Consumer): boolean {
     const { name, codec, body } = this.#stream;
     const id = messageId(message.id, message.partition);
     const decoded = bodyOf(id, message.fields, codec, this.#serializer, name);
@@ -69,7 +69,8 @@ export class Foresight {
       key.then(undefined, () => {});
       this.#idempotency = null;
     }
-    if (isKey(key) && this.#idempotency) message.foreseen = { by, decoded, key, verdict: "busy" };
+    if (isKey(key) && this.#idempotency)
+      message.foreseen = { by, decoded, key: consumer.doneKey(key, by.prefix), verdict: "busy" };
     return message.foreseen !== undefined;
   }
 }

@@ -44,16 +44,13 @@ export interface Message extends Item {
 }
 
 export interface MessageSettlement extends Settlement {
-  /** It is acknowledged although it failed, so none of its idempotency keys is done. */
-  readonly dropped?: true;
-  /** It was reserved ahead under a key that `idempotent` never came to, and that is not done. */
-  readonly unused?: true;
+  /** The idempotency keys that it frees, each followed by how many milliseconds it is done for, or by "". */
+  readonly keys?: readonly string[];
 }
 
 export interface Reservation extends Claim {
-  readonly prefix?: string | undefined;
+  /** From `doneKey`. */
   readonly key: string;
-  readonly ttl: number;
 }
 
 export type Reserved = "go" | "done" | "released" | "busy";
@@ -73,6 +70,8 @@ export interface ConsumerSpec {
 
 /** One worker's supply of one group's messages, from one partition. */
 export interface Consumer extends Source<Message> {
+  /** What an idempotency key is stored as, for this group. */
+  doneKey(key: string, prefix: string | undefined): string;
   /**
    * Takes an idempotency key for a message, to be marked done by its ack. If another message has the key in
    * flight, this one's claim is released, and it is due again when that one ends.

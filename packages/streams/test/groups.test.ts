@@ -176,7 +176,7 @@ test("subscribeBatch hands over batches from all partitions, and each item fails
     items.map((item) => (item.input === 7 ? item.fail(new RejectMessage()) : item.input * 2));
   await broker.subscribeBatch(Wide, handler, { group: "g", size: 10, publishTo: Invoices }).drain();
   expect([Math.max(...sizes), seen.sort((a, b) => a - b)]).toEqual([
-    10,
+    expect.toSatisfy((size) => size > 1 && size <= 10),
     range(30).flatMap((n) => (n === 7 ? [] : n * 2)),
   ]);
   expect(await broker.deadLetters.list()).toMatchObject([{ input: 7, id: expect.stringMatching(/\/1$/) }]);

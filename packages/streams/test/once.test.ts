@@ -51,7 +51,7 @@ test("a key is not done if an outer middleware or publishTo fails after the hand
     Orders,
     ["late", "not a number", 1, 2].map((result) => ({ id: "a", result })),
   );
-  await broker.drain();
+  await broker.drain({ prefetch: 0 });
   expect(seen).toEqual(["late", "not a number", 1]);
 });
 
@@ -83,6 +83,24 @@ test("a key is done once although the reply to its ack is lost", async () => {
   await broker.drain();
   await dropped;
   expect([seen, await broker.stats()]).toMatchObject([[{ id: "a" }], [{ pending: 0 }]]);
+});
+
+test("the key of a message that was handed back holds up no copy", async () => {
+  const { broker, twin } = setUp();
+  const started = latch();
+  await broker.publishMany(Orders, [{ id: "first" }]);
+  const handler = ({ id }) => id !== "first" && (started.open() || new Promise(() => {}));
+  const worker = await broker
+    .subscribe(Orders, handler, { group: "collector", middleware: byId() })
+    .work({ prefetch: 5 });
+  await eventually(async () => expect(await broker.stats()).toMatchObject([{ lag: 0, pending: 0 }]));
+  await broker.publishMany(Orders, [{ id: "a" }, { id: "b" }, { id: "b" }, { id: "a" }]);
+  await started;
+  await worker.stop({ timeout: 0 });
+  const next = twin();
+  const seen = collect(next, Orders, { middleware: byId() });
+  await next.drain();
+  expect([seen, await broker.stats()]).toMatchObject([[{ id: "a" }, { id: "b" }], [{ pending: 0 }]]);
 });
 
 test("a key that is no text is dead-lettered at once", async () => {

@@ -33,6 +33,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   /** How many items it has claimed so far. */
   claimed = 0;
   tight = false;
+  sequential = false;
   readonly source: Source<I>;
   readonly weight: number;
   readonly host: Host = this;
@@ -56,7 +57,6 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   /** The last reply left due work behind. */
   #backlog = false;
   #throttled = false;
-  #sequential = false;
   #claimsInFlight = 0;
   /** The suspect that is held, or the call that may bring one. */
   #suspect: Claim | Exchange | undefined;
@@ -201,7 +201,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   }
 
   #mayClaim(): boolean {
-    return this.#state === "claiming" && !(this.#sequential && this.#claimsInFlight > 0);
+    return this.#state === "claiming" && !(this.sequential && this.#claimsInFlight > 0);
   }
 
   #wantsMore(): boolean {
@@ -257,7 +257,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
       this.#backlog = reply.items.length >= want || reply.dueIn === 0;
       this.tight = reply.tight === true;
       this.#throttled = reply.throttled === true;
-      this.#sequential = reply.sequential === true;
+      this.sequential = reply.sequential === true;
     }
     if (reply.dueIn) this.#wakeIn(reply.dueIn);
     this.#confirm(outgoing, new Map(reply.refused));

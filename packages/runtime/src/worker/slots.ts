@@ -11,6 +11,8 @@ export interface Filler {
   readonly hungry: boolean;
   /** Work under a limit is waiting for it, which may be claimed only for a slot that is free. */
   readonly tight: boolean;
+  /** It has one claim in flight at a time. */
+  readonly sequential: boolean;
   readonly host: Host;
   begin(item: Item): Execution;
   handBack(item: Item): void;
@@ -85,7 +87,13 @@ export class Slots {
     const free = this.#concurrency - this.#taken - this.#waiting.length - this.#asked;
     // No more than half of what may be held, so that a second call can be in flight beside this one.
     const half = Math.ceil((this.#concurrency + ahead) / 2);
-    const room = Math.max(0, tight && half >= WORTH_HALVING ? 0 : free, Math.min(free + ahead, half));
+    const most =
+      filler.sequential || (half < WORTH_HALVING && ahead === 0)
+        ? Number.POSITIVE_INFINITY
+        : tight
+          ? half
+          : Math.max(half, free);
+    const room = Math.max(0, Math.min(free + ahead, most));
     const want = Math.min(MOST_ITEMS, Math.ceil((room * filler.weight) / weights));
     return { want, free: Math.max(0, Math.min(want, free)) };
   }

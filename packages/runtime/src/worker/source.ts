@@ -53,7 +53,7 @@ export interface Exchanged<I extends Item> {
   readonly dueIn?: number | undefined;
   /** Work under a limit is due, so nothing was claimed ahead. */
   readonly tight?: boolean | undefined;
-  /** What comes next depends on what this claim took, and the store cannot keep two claims in flight in order. */
+  /** What comes next depends on what this claim took, so a second claim in flight would do no good. */
   readonly sequential?: boolean | undefined;
   /** A rate limit keeps due work waiting, so a drain is not over. */
   readonly throttled?: boolean | undefined;

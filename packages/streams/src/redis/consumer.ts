@@ -1,4 +1,4 @@
-import { list, Presence, type Space } from "@scallion/redis";
+import { keyPart, list, Presence, type Space } from "@scallion/redis";
 import {
   Batcher,
   type Claim,
@@ -33,7 +33,9 @@ export class RedisConsumer implements Consumer {
     size: () => 1,
     write: (claims) => this.#space.read(groupScripts.ackFirst, { ...this.#identity, claims }),
   });
+  readonly #groupPart: string;
   #hasBeaten = false;
+  #fewKeys = false;
 
   constructor(spec: ConsumerSpec, partition: Partition, register: () => Promise<unknown>, settings: WorkSettings) {
     const part = partition.number === undefined ? "" : `, partition ${partition.number}`;
@@ -43,6 +45,7 @@ export class RedisConsumer implements Consumer {
     this.#space = partition.group(spec.group);
     this.#presence = new Presence(this.#space, `${partition.space.base}work`, settings);
     this.#register = register;
+    this.#groupPart = keyPart(spec.group);
   }
 
   get connected(): boolean {
@@ -67,13 +70,14 @@ export class RedisConsumer implements Consumer {
       poll: this.#spec.stream.redisKey === undefined ? undefined : FOREIGN_POLL,
     });
     const { dueIn, tight, throttled } = reply;
-    return {
-      refused: list(reply.refused),
-      items: this.#toMessages(reply, request.call.number),
-      dueIn,
-      tight,
-      throttled,
-    };
+    const items = this.#toMessages(reply, request.call.number);
+    // With few keys, a second claim would find them all held and only move their messages into lines.
+    if (items.length > 1) this.#fewKeys = items.filter((item) => item.follows).length > items.length / 2;
+    return { refused: list(reply.refused), items, dueIn, tight, throttled, sequential: this.#fewKeys };
+  }
+
+  doneKey(key: string, prefix: string | undefined): string {
+    return this.#partition.doneKey(this.#groupPart, key, prefix);
   }
 
   reserve(reservation: Reservation): Promise<Reserved> {
@@ -120,13 +124,9 @@ export class RedisConsumer implements Consumer {
   }
 
   #reserve(reservations: readonly Reservation[], ahead: boolean): Promise<Reserved[]> {
-    const requests = reservations.map(({ id, token, prefix, key, ttl }) => ({
-      id,
-      token,
-      ttl,
-      key: this.#partition.doneKey(this.#spec.group, key, prefix),
-    }));
-    return this.#space.read(groupScripts.reserve, { ...this.#identity, requests, ahead });
+    const [ids, keys] = [reservations.map(({ id }) => id), reservations.map(({ key }) => key)];
+    const tokens = ahead ? undefined : reservations.map(({ token }) => token);
+    return this.#space.read(groupScripts.reserve, { ...this.#identity, ids, keys, tokens });
   }
 
   #toMessages(reply: Claimed, callNumber: number): Message[] {

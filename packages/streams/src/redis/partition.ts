@@ -54,8 +54,8 @@ export class Partition {
   }
 
   /** The group is in the key, or a second group would skip what the first had handled. */
-  doneKey(group: string, key: string, prefix = `${this.#prefix}:done:`): string {
-    return `${prefix}${this.#tag}:${keyPart(group)}:${key}`;
+  doneKey(groupPart: string, key: string, prefix = `${this.#prefix}:done:`): string {
+    return `${prefix}${this.#tag}:${groupPart}:${key}`;
   }
 
   async #publish(entries: readonly NewEntry[]): Promise<Appended[]> {

@@ -39,7 +39,6 @@ export interface Letter {
   attempt: number;
 }
 
-export type KeyRequest = Claim & { key: string; ttl: number };
 export type Extra = Omit<NewEntry, "fields" | "route"> & { size: number };
 export type Standing = Pick<GroupStats, "lag" | "pending" | "dead" | "lost" | "oldestAge" | "paused">;
 export type Managed = "missing" | "unchanged" | "done" | "in use" | "more";
@@ -74,7 +73,7 @@ export const groupScripts = {
       sources.exchange,
     ),
   ),
-  reserve: script<Worker & { requests: readonly KeyRequest[]; ahead: boolean }, Reserved[]>(
+  reserve: script<Worker & { ids: string[]; keys: string[]; tokens: number[] | undefined }, Reserved[]>(
     "moves",
     claims,
     sources.reserve,

@@ -25,7 +25,10 @@ local function fill(goal, group)
   local furthest = redis.call('HGET', counts, 'furthest')
   local may_repeat = furthest and padded(group['last-delivered-id']) < furthest
   while #batch.ids < goal and not is_spent() do
+    local skipped = batch.skipped
     if not take_new(goal, may_repeat) then return not batch.more end
+    -- Reading past a key that must wait is worth it only for a slot that is free.
+    if batch.skipped > skipped and #batch.ids > args.free then break end
   end
   return false
 end

@@ -29,7 +29,7 @@ end
 local function set_aside(worker, claim)
   local id = claim.id
   local key = redis.call('HGET', leases, id)
-  unlock({ id })
+  call_followers({ id })
   release({ id })
   if redis.call('HDEL', held_by(worker), id) == 1 then return redis.call('HEXISTS', copies, id) == 1, key end
   local entry = redis.call('XRANGE', args.stream, id, id)[1]

@@ -1,28 +1,13 @@
--- The keys that `idempotent` has in flight.
+-- The keys that `idempotent` has in flight. A settlement names its own. Those of a claim that ended without one are
+-- left, and count for nothing, since their message is no longer held.
 
 local locks = base .. 'locks'       -- hash: idempotency key -> the id that has it
-local locked = base .. 'locked'     -- hash: id -> { idempotency key, ttl, ... }
 local followed = base .. 'followed' -- hash of the ids that copies are deferred behind
 
 local function followers_of(id) return base .. 'followers:' .. id end
 
--- Frees the keys of these messages, and lets their copies try again. `settlements` has those of any that were
--- acknowledged, whose keys are marked done.
-local function unlock(ids, settlements)
-  local freed = {}
-  for i, packed in ipairs(lookup(locked, ids)) do
-    local keys, acked = packed and cmsgpack.unpack(packed) or {}, settlements and settlements[i]
-    for j = 1, #keys, 2 do
-      freed[#freed + 1] = keys[j]
-      -- One that was reserved ahead comes first.
-      if acked and not acked.dropped and not (acked.unused and j == 1) then
-        redis.call('SET', keys[j], ids[i], 'PX', keys[j + 1])
-      end
-    end
-  end
-  if #freed == 0 then return end
-  call_with('HDEL', locks, freed)
-  call_with('HDEL', locked, ids)
+-- Lets the copies that wait for these messages try again.
+local function call_followers(ids)
   for i, has_followers in ipairs(lookup(followed, ids)) do
     if has_followers then
       for _, follower in ipairs(redis.call('SMEMBERS', followers_of(ids[i]))) do redis.call('ZADD', due, 'XX', 0, padded(follower)) end
@@ -30,4 +15,17 @@ local function unlock(ids, settlements)
       redis.call('HDEL', followed, ids[i])
     end
   end
+end
+
+-- Frees the keys of settlements that stood. `keys` lists key, ttl, key, ttl..., and one with a ttl is marked done.
+local function unlock(settlements)
+  local freed = {}
+  for _, settlement in ipairs(settlements) do
+    local keys = settlement.keys
+    for i = 1, keys and #keys or 0, 2 do
+      freed[#freed + 1] = keys[i]
+      if keys[i + 1] ~= '' then redis.call('SET', keys[i], settlement.id, 'PX', keys[i + 1]) end
+    end
+  end
+  call_with('HDEL', locks, freed)
 end

@@ -6,7 +6,7 @@ local function remove_group(name, group_base)
   for key in string.gmatch('workers copies ages due suspects attempts crashes errors dead counts paused', '%S+') do
     redis.call('UNLINK', group_base .. key)
   end
-  for key in string.gmatch('turns resting leases busy locks locked followed', '%S+') do redis.call('UNLINK', group_base .. key) end
+  for key in string.gmatch('turns resting leases busy locks followed', '%S+') do redis.call('UNLINK', group_base .. key) end
   redis.call('ZREM', broadcasters, name)
   return redis.call('EXISTS', args.stream) == 1 and redis.call('XGROUP', 'DESTROY', args.stream, name) == 1
 end

@@ -1,46 +1,44 @@
--- For each of args.requests, { id, token, key, ttl }, gives what `idempotent` is to do with the message: 'go', 'done',
--- or 'released' if its claim is gone, as it is once it has been deferred behind a copy in flight.
--- With args.ahead nothing is deferred, and such a message gets 'busy'.
+-- For each of args.ids, with the key at its place in args.keys, gives what `idempotent` is to do with the message:
+-- 'go', 'done', or 'busy' if a copy is in flight. With args.tokens, the claims are checked and such a message is
+-- deferred: one whose claim is gone then gets 'released'.
 
 -- The holder's exit makes its followers due. This is only the poll beneath that.
 local RECHECK_AFTER = 5000
 
-local ids, keys, tokens = {}, {}, nil
-for i, request in ipairs(args.requests) do ids[i], keys[i] = request.id, request.key end
-if #ids > 8 then
-  tokens = {}
-  for _, claim in ipairs(claims_of(args.worker, 1000000)) do tokens[claim.id] = claim.token end
+local function is_held(id)
+  local pending = redis.call('XPENDING', args.stream, args.group, id, id, 1)[1]
+  if pending then return pending[2] ~= WAITING end
+  for _, worker in ipairs(redis.call('HKEYS', workers)) do
+    if redis.call('HEXISTS', held_by(worker), id) == 1 then return true end
+  end
+  return false
 end
 
-local function defer(request, holder)
-  local kept, key = set_aside(args.worker, request)
+local function defer(id, holder)
+  local kept, key = set_aside(args.worker, { id = id })
   if kept then
-    put_back(request.id, key, RECHECK_AFTER)
-    redis.call('SADD', followers_of(holder), request.id)
+    put_back(id, key, RECHECK_AFTER)
+    redis.call('SADD', followers_of(holder), id)
     redis.call('HSET', followed, holder, 1)
   end
   return 'released'
 end
 
-local done, holders, earlier = redis.call('MGET', unpack(keys)), lookup(locks, keys), lookup(locked, ids)
-local verdicts, new_holders, new_locks, new_locked = {}, {}, {}, {}
-for i, request in ipairs(args.requests) do
-  local id, key = request.id, request.key
+local done, holders = redis.call('MGET', unpack(args.keys)), lookup(locks, args.keys)
+local verdicts, new_holders, fields = {}, {}, {}
+for i, id in ipairs(args.ids) do
+  local key = args.keys[i]
   local holder = new_holders[key] or holders[i] or id
-  if not (tokens and tokens[id] == request.token or not tokens and holds(args.worker, request)) then
+  if args.tokens and not holds(args.worker, { id = id, token = args.tokens[i] }) then
     verdicts[i] = 'released'
   elseif done[i] then
     verdicts[i] = 'done'
-  elseif holder ~= id then
-    verdicts[i] = args.ahead and 'busy' or defer(request, holder)
+  elseif holder ~= id and is_held(holder) then
+    verdicts[i] = args.tokens and defer(id, holder) or 'busy'
   else
-    local own = earlier[i] and cmsgpack.unpack(earlier[i]) or {}
-    if holders[i] ~= id then push(own, key, string.format('%d', request.ttl)) end
-    push(new_locks, key, id)
-    push(new_locked, id, cmsgpack.pack(own))
     verdicts[i], new_holders[key] = 'go', id
+    push(fields, key, id)
   end
 end
-call_with('HSET', locks, new_locks)
-call_with('HSET', locked, new_locked)
+call_with('HSET', locks, fields)
 return verdicts

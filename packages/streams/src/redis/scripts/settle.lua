@@ -27,17 +27,18 @@ local function give_up(worker, settlement)
 end
 
 local function settle(worker, settlements)
-  local refused, acknowledged, acks, any_given_up = {}, {}, {}, false
+  local refused, acknowledged, standing, any_given_up = {}, {}, {}, false
   for i, settlement in ipairs(settlements) do
     if settlement.to == 'completed' and acknowledge(worker, settlement) then
-      acknowledged[#acks + 1], acks[#acks + 1] = settlement.id, settlement
+      acknowledged[#acknowledged + 1], standing[#standing + 1] = settlement.id, settlement
     elseif settlement.to ~= 'completed' and give_up(worker, settlement) then
-      any_given_up = true
+      any_given_up, standing[#standing + 1] = true, settlement
     else
       refused[#refused + 1] = { i - 1, 'released' }
     end
   end
-  unlock(acknowledged, acks)
+  unlock(standing)
+  call_followers(acknowledged)
   if any_given_up then wake_workers() end
   return refused, release(acknowledged)
 end
