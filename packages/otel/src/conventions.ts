@@ -1,8 +1,22 @@
 // Every name that Scallion gives to OpenTelemetry. The messaging conventions are not yet stable, so they all live here.
 import type { Attributes } from "@opentelemetry/api";
-import type { Batch, Ctx, Outcome, Send, StepInfo } from "@scallion/kernel";
+import type { Batch, Ctx, EngineInfo, Outcome, Send, StepInfo } from "@scallion/kernel";
 
-export const TRACER = "@scallion/otel";
+export const SCOPE = "@scallion/otel";
+
+export const METRICS = {
+  sent: "messaging.client.sent.messages",
+  consumed: "messaging.client.consumed.messages",
+  sending: "messaging.client.operation.duration",
+  processing: "messaging.process.duration",
+  waiting: "scallion.wait.duration",
+  depth: "scallion.depth",
+  lag: "scallion.lag",
+  oldestAge: "scallion.oldest_age",
+};
+
+/** In seconds: those that the conventions advise, and more for work that takes minutes. */
+export const BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 30, 60, 300, 1800];
 
 export interface Description {
   readonly name: string;
@@ -54,4 +68,34 @@ export function describeStep({ name, attempt, undo, ctx }: StepInfo): Descriptio
     name: `${undo ? "undo" : "step"} ${name}`,
     attributes: { ...messageId(ctx.id), "scallion.step": name, "scallion.attempt": attempt },
   };
+}
+
+export const status = (value: string): Attributes => ({ "scallion.status": value });
+
+/** None of these grows with the amount of work, as an id would. */
+export function metricAttributes(
+  type: "send" | "process",
+  work: { name: string; kind: string; group?: string },
+  error: string | undefined,
+): Attributes {
+  const { attributes } = operation(type, work.name, work.kind);
+  if (work.kind === "message" && work.group !== undefined) attributes["messaging.consumer.group.name"] = work.group;
+  return error === undefined ? attributes : Object.assign(attributes, errorType(error));
+}
+
+export function engineAttributes({ kind, name }: EngineInfo & { readonly name?: string }): Attributes {
+  return {
+    "messaging.system": "scallion",
+    "scallion.kind": kind,
+    ...(name !== undefined && { "scallion.queue": name }),
+  };
+}
+
+export function groupAttributes({ stream, group }: { stream: string; group: string | undefined }): Attributes {
+  const attributes = {
+    "messaging.system": "scallion",
+    "scallion.kind": "message",
+    "messaging.destination.name": stream,
+  };
+  return group === undefined ? attributes : { ...attributes, "messaging.consumer.group.name": group };
 }

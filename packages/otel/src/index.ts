@@ -3,6 +3,7 @@ import {
   context,
   diag,
   type Link,
+  type MeterProvider,
   propagation,
   ROOT_CONTEXT,
   type Span,
@@ -15,10 +16,13 @@ import {
 } from "@opentelemetry/api";
 import { type Ctx, type Headers, type Plugin, UsageError } from "@scallion/kernel";
 import * as conventions from "./conventions.ts";
+import { Meters } from "./metrics.ts";
 
 export interface OtelOptions {
   /** By default, the global one. */
   tracerProvider?: TracerProvider;
+  /** By default, the global one. */
+  meterProvider?: MeterProvider;
   /** By default, the global one. */
   propagator?: Pick<TextMapPropagator, "inject" | "extract">;
 }
@@ -44,12 +48,13 @@ const setHeader = {
   },
 };
 
-/** Traces sends, attempts, steps and batches, so that one request is one trace across all engines. */
+/** Traces and measures sends, attempts, steps and batches, so that one request is one trace across all engines. */
 export function otel(options: OtelOptions = {}): Plugin {
-  const { tracerProvider = trace.getTracerProvider(), propagator = propagation, ...unknown } = options;
+  const { tracerProvider = trace.getTracerProvider(), meterProvider, propagator = propagation, ...unknown } = options;
   for (const key of Object.keys(unknown))
     throw new UsageError(`Invalid options for otel(): Unrecognized key: "${key}"`);
-  const tracer = guarded(() => tracerProvider.getTracer(conventions.TRACER));
+  const tracer = guarded(() => tracerProvider.getTracer(conventions.SCOPE));
+  const meters = new Meters(meterProvider);
   const senderOf = (headers: Headers) => propagator.extract(ROOT_CONTEXT, headers, textHeaders);
 
   /** Runs `work` in a span. `report` says how it ended, given what it returned or threw. */
@@ -86,6 +91,9 @@ export function otel(options: OtelOptions = {}): Plugin {
 
   return {
     name: "otel",
+    attach: (engine) => meters.attach(engine),
+    start: () => guarded(() => meters.setObserving(true)),
+    stop: () => guarded(() => meters.setObserving(false)),
 
     aroundSend: (send, next) =>
       traced(
@@ -97,7 +105,7 @@ export function otel(options: OtelOptions = {}): Plugin {
         }),
         () => {
           guarded(() => propagator.inject(context.active(), send.headers, setHeader));
-          return next();
+          return measured(() => meters.beginSend(send), next);
         },
         (span, ending) =>
           "value" in ending ? span.setAttributes(conventions.messageId(ending.value)) : reportThrow(span, ending),
@@ -114,7 +122,12 @@ export function otel(options: OtelOptions = {}): Plugin {
             linkedTo: isLateResume(ctx) ? [parent] : undefined,
           };
         },
-        () => next(),
+        () =>
+          measured(
+            () => meters.beginProcess(ctx),
+            () => next(),
+            ctx,
+          ),
         (span, ending) => {
           span.setAttributes(conventions.outcome(ctx.outcome));
           // On workflows a timeout resolves `next()`, so its error is on the signal. Other aborts are no errors.
@@ -134,12 +147,32 @@ export function otel(options: OtelOptions = {}): Plugin {
           parent: ROOT_CONTEXT,
           linkedTo: batch.items.map((item) => senderOf(item.headers)),
         }),
-        next,
+        () => measured(() => meters.beginProcess(batch), next),
       ),
   };
 }
 
 type Ending<T> = { readonly value: T } | { readonly error: unknown };
+
+/** With a `ctx`, its outcome says whether there was an error: an abort other than a timeout is none. */
+function measured<T>(
+  begin: () => ((errorType: string | undefined) => void) | undefined,
+  work: () => Promise<T>,
+  ctx?: Ctx,
+): Promise<T> {
+  const end = guarded(begin);
+  if (!end) return work();
+  const tell = (thrown: string | undefined) => {
+    const outcome = ctx?.outcome ?? "failed";
+    guarded(() => end(outcome === "timed-out" ? "TimeoutError" : outcome === "failed" ? thrown : undefined));
+  };
+  const working = work();
+  working.then(
+    () => tell(undefined),
+    (error) => tell(error instanceof Error ? error.name : "_OTHER"),
+  );
+  return working;
+}
 
 function reportThrow(span: Span, ending: Ending<unknown>): void {
   if (!("error" in ending)) return;
