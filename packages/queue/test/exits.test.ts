@@ -108,6 +108,7 @@ test("a deleted job's id can be used again at once, wherever the job was", async
     await queue.job("same").delete();
     await queue.enqueue(Work, n, { id: "same", ...options });
   }
+  expect((await queue.list()).items).toMatchObject([{ input: 5 }]);
   await queue.handle(Work, (n) => void seen.push(n)).drain();
   expect([seen, await counts(queue), await queue.job("none").delete()]).toEqual([[5], { completed: 1 }, false]);
 });

@@ -90,7 +90,9 @@ export class Link {
     } catch (error) {
       const { name, message } = error as Error;
       if (name !== "ReplyError")
-        throw new Interruption(`Cannot reach Redis: ${describe(connections.socketError ?? (error as Error))}`);
+        throw new Interruption(
+          `Cannot reach Redis${typeof this.#redis === "string" ? ` at ${new URL(this.#redis).host}` : ""}: ${describe(connections.socketError ?? (error as Error))}`,
+        );
       throw new (PASSING.test(message) ? Interruption : StoreError)(`Redis refused the call: ${message}`);
     }
   }

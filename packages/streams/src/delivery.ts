@@ -47,6 +47,7 @@ export class Delivery extends Execution<Message> {
   #verdict: "ack" | NackMessage | RejectMessage | undefined;
   #published: readonly Published[] | undefined;
   #ackedFirst = false;
+  #failedAfterAck = false;
   /** The keys that `idempotent` has reserved, each with its ttl. */
   #reserved: Array<[key: string, ttl: number]> | undefined;
 
@@ -129,6 +130,7 @@ export class Delivery extends Execution<Message> {
     else if (verdict !== "ack") super.conclude({ outcome: "failed", value: verdict });
     else if (ending.outcome === "completed") super.conclude(ending);
     else {
+      this.#failedAfterAck = true;
       this.chain.ctx.logger.error({ err: ending.value }, "Failed after ctx.ack(), and will not be retried");
       super.conclude({ outcome: "completed", value: undefined });
     }
@@ -160,7 +162,8 @@ export class Delivery extends Execution<Message> {
         : settlement;
     if (!this.#reserved && !foreseen) return own;
     const keys: string[] = [];
-    for (const [key, ttl] of this.#reserved ?? []) keys.push(key, to === "completed" ? String(ttl) : "");
+    for (const [key, ttl] of this.#reserved ?? [])
+      keys.push(key, to === "completed" && !this.#failedAfterAck ? String(ttl) : "");
     // A key that was reserved ahead is done only if `idempotent` came to it.
     if (foreseen?.verdict === "go" && !keys.includes(foreseen.key)) keys.push(foreseen.key, "");
     return Object.assign(own, { keys });

@@ -25,7 +25,7 @@ export class Group {
     return this.#do({ action: "resume" });
   }
 
-  /** Moves its cursor back or forward. What it has read and not finished with is still handled. */
+  /** Moves its cursor back or forward, once nothing is running under a key limit. Retries from before it stay. */
   async seek(to: Position): Promise<void> {
     await this.#do({ action: "seek", after: cursorBefore(parseOptions(position, to, "seek()")) });
   }

@@ -211,3 +211,18 @@ test("a delayed message joins the stream when it is due, and not before", async 
     ]),
   );
 });
+
+test("a key is not done if the handler fails after ctx.ack()", async () => {
+  const { broker } = setUp();
+  const seen = [];
+  broker.subscribe(Orders, ({ n }, ctx) => seen.push(n) === 1 && (ctx.ack() ?? Promise.reject(new Error("late"))), {
+    group: "g",
+    middleware: byId(),
+  });
+  await broker.publishMany(
+    Orders,
+    range(3).map((n) => ({ id: "a", n })),
+  );
+  await broker.drain({ prefetch: 0 });
+  expect(seen).toEqual([0, 1]);
+});

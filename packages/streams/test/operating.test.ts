@@ -144,7 +144,7 @@ test("a group can be paused, resumed, moved and removed from any process", async
   ]).toMatchObject([[{ group: "other" }], []]);
 });
 
-test("moving a group back delivers its dead letters afresh, and leaves a waiting retry to its time", async () => {
+test("moving a group back delivers its dead letters and retries afresh, once", async () => {
   const { broker } = setUp();
   const seen = [];
   const handler = (body) =>
@@ -153,7 +153,10 @@ test("moving a group back delivers its dead letters afresh, and leaves a waiting
   await broker.subscribe(Orders, handler, { group: "g", backoff: "1h" }).drain();
   await broker.group(Orders, "g").seek("oldest");
   await broker.drain();
-  expect([seen, await broker.stats()]).toMatchObject([["dead", "retrying", "dead"], [{ pending: 1, dead: 0, lag: 0 }]]);
+  expect([seen, await broker.stats()]).toMatchObject([
+    ["dead", "retrying", "dead", "retrying"],
+    [{ pending: 0, dead: 0, lag: 0 }],
+  ]);
 });
 
 test("for any page size and direction, browsing gives each message of every partition once, by time", async () => {

@@ -1,5 +1,16 @@
 import { setImmediate as turn } from "node:timers/promises";
-import { addresses, eventually, faultyLink, forever, gated, keysUnder, range, seeded } from "@scallion/harness";
+import {
+  addresses,
+  eventually,
+  faultyLink,
+  forever,
+  gated,
+  keysUnder,
+  latch,
+  range,
+  redisClient,
+  seeded,
+} from "@scallion/harness";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { defineStream, RejectMessage } from "../dist/index.js";
@@ -179,4 +190,57 @@ test("a stream's partitions are fixed once it is used, and a publisher with no s
       .subscribe(defineStream("wide"), () => {}, { group: "g" })
       .work(),
   ).rejects.toThrow(/cannot become/);
+});
+
+test("a seek waits for a key's running message, then replays or skips the key in order", async () => {
+  const { broker } = setUp();
+  const [gate, group] = [gated(), broker.group(Orders, "g")];
+  await broker.publishMany(Orders, range(1200), { key: "k" });
+  await broker
+    .subscribe(Orders, (n) => (gate.started.length < 3 || n === 5 ? gate.handler(n) : void gate.started.push(n)), {
+      group: "g",
+      ordered: true,
+    })
+    .work({ concurrency: 5, prefetch: 0 });
+  const seekDuring = async (n, to) => {
+    await gate.untilRunning([n]);
+    const seeking = group.seek(to);
+    // Sent behind the seek's first call, on the same connection.
+    await broker.stats();
+    gate.end(n);
+    await seeking;
+  };
+  for (const n of [0, 1]) await gate.untilRunning([n]).then(() => gate.end(n));
+  await seekDuring(2, "oldest");
+  await seekDuring(5, "newest");
+  await settled(broker);
+  expect(gate.started).toEqual([0, 1, 2, ...range(6)]);
+});
+
+test("a key goes on after someone else has acknowledged its running message", async () => {
+  const { broker, keyOf } = setUp();
+  const gate = gated();
+  const [first] = await broker.publishMany(keyed(Orders, ["a1", "a2"]));
+  await broker.subscribe(Orders, gate.handler, { group: "g", ordered: true }).work({ concurrency: 2, prefetch: 0 });
+  await gate.untilRunning(["a1"]);
+  await redisClient().xack(keyOf(Orders), "g", first.id);
+  gate.end("a1");
+  await gate.untilRunning(["a2"]);
+});
+
+test("what was claimed behind a slow message is handed back, so a pause holds it", async () => {
+  const { broker } = setUp();
+  const [slow, seen] = [latch(), []];
+  await broker.publishMany(Orders, range(5000), { key: "k" });
+  const handler = (n) =>
+    seen.push(n) &&
+    n === 2000 &&
+    broker
+      .group(Orders, "g")
+      .pause()
+      .then(() => new Promise((done) => setTimeout(done, 300)))
+      .then(slow.open);
+  await broker.subscribe(Orders, handler, { group: "g", ordered: true }).drain();
+  await slow;
+  expect(seen).toEqual(range(2001));
 });

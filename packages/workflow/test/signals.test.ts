@@ -166,3 +166,22 @@ test("sleepUntil wakes at its time, and at once if that has passed", async () =>
   });
   expect(woke).toBeGreaterThanOrEqual(at.getTime());
 });
+
+test("a signal with an async schema that won a race still wins after the timer has fired", async () => {
+  const { workflows } = setUp();
+  const [Slow, winners] = [
+    defineWorkflow("slow", {
+      signals: { go: z.string().refine(() => new Promise((done) => setTimeout(done, 20, true))) },
+    }),
+    [],
+  ];
+  workflows.handle(Slow, async (_input, ctx) => {
+    const limit = ctx.sleep("limit", 500).then(() => "timer");
+    winners.push(await Promise.race([ctx.waitForSignal("go", "go"), limit]));
+    await limit;
+  });
+  const run = await workflows.signalWithStart(Slow, null, "go", "signal", { id: "x" });
+  await workflows.work();
+  await run.result();
+  expect([winners.length > 1, new Set(winners)]).toEqual([true, new Set(["signal"])]);
+});

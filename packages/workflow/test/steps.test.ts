@@ -161,3 +161,10 @@ test("a name whose kind has changed parks the run, and is reported", async () =>
   await until(run, "scheduled");
   expect(lines).toContainEqual(expect.objectContaining({ level: "error", message: expect.stringContaining("parked") }));
 });
+
+test.each([
+  ["before", (ctx, next) => ctx.sleep("outside", 1).then(() => next())],
+  ["after", (ctx, next) => next().then(() => ctx.step("outside", () => 1))],
+])("a durable call from middleware %s the handler fails the run, and says why", async (_, middleware) => {
+  await expect(setUp({ middleware: [middleware] }).resultOf(() => 1)).rejects.toThrow(/outside the handler/);
+});

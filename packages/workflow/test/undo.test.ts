@@ -208,3 +208,93 @@ test("middleware that skips the handler cannot make a run end with its undos und
   await run.cancel();
   await expect(run.result()).rejects.toThrow(/before the run's undos/);
 });
+
+test.each([
+  ["is cancelled in the backoff", { backoff: "1h" }, "cancelled"],
+  ["has no attempt left", { attempts: 1 }, "failed"],
+])("a charge stays in doubt if its rerun fails and it then %s", async (_, options, status) => {
+  const { workflows, twin } = setUp();
+  const [{ book, move }, charged] = [bank(), latch()];
+  const tries = [
+    (step) => move("charge", step) && (charged.open() || forever()),
+    () => Promise.reject(new Error("in progress")),
+  ];
+  const handler = (_input, ctx) =>
+    ctx.step("charge", (step) => (tries.shift() ?? ((own) => move("charge", own)))(step), {
+      undo: (receipt, step) => move(`undo ${receipt}`, step),
+      ...options,
+    });
+  const run = await workflows.start(Flow);
+  const worker = await twin().handle(Flow, handler).work();
+  await charged;
+  await worker.stop({ timeout: 0 });
+  await workflows.handle(Flow, handler).drain();
+  await run.cancel();
+  await workflows.drain();
+  expect([await run.status(), book]).toEqual([status, ["charge", "undo charge receipt"]]);
+});
+
+test("a step whose result cannot be stored is undone with it, and a replay has a new key", async () => {
+  const [{ book, move }, results] = [bank(), [{ id: "ch_1", method() {} }, { id: "ch_2" }]];
+  const run = await setUp().launch((_input, ctx) =>
+    ctx.step("charge", (step) => move("charge", step) && results.shift(), {
+      undo: ({ id }, step) => move(`undo ${id}`, step),
+    }),
+  );
+  await expect(run.result()).rejects.toThrow(/Cannot store/);
+  await run.replay();
+  expect([await run.result(), book]).toEqual([{ id: "ch_2" }, ["charge", "undo ch_1", "charge"]]);
+});
+
+test("a step that won a race and was undone wins it again on replay", async () => {
+  const { book, paid } = bank();
+  let broken = true;
+  const run = await setUp().launch(async (_input, ctx) => {
+    const limit = ctx.sleep("limit", 500).then(() => "gave up");
+    const winner = await Promise.race([paid(ctx, "charge"), limit]);
+    await limit;
+    await ctx.sleep("resume", 50);
+    return broken ? Promise.reject(new PermanentError("no")) : winner;
+  });
+  await expect(run.result()).rejects.toThrow("no");
+  broken = false;
+  await run.replay();
+  expect([await run.result(), book]).toEqual(["charge receipt", ["charge", "undo charge receipt", "charge"]]);
+});
+
+test("a replay waits for a child that is still being undone, then gives it the new input", async () => {
+  const { workflows, launch } = setUp();
+  const [shipped, released, charges] = [[], latch(), ["ch_1", "ch_2"]];
+  workflows.handle(Child, async (charge, ctx) => {
+    await ctx.step("ship", () => shipped.push(charge), { undo: () => released });
+    return charge === "ch_1" ? ctx.sleep("long", "1h") : charge;
+  });
+  const run = await launch(async (_input, ctx) =>
+    ctx.invokeAndWait("ship", Child, await ctx.step("charge", () => charges.shift(), { undo: () => {} })),
+  );
+  await eventually(async () => expect(await counts(workflows)).toEqual({ suspended: 2 }));
+  await run.cancel();
+  await until(run, "cancelled");
+  await run.replay();
+  expect(await run.status()).toBe("suspended");
+  released.open();
+  expect([await run.result(), shipped]).toEqual(["ch_2", ["ch_1", "ch_2"]]);
+});
+
+test("an undo that a deploy adds counts for a step that had already run", async () => {
+  const { workflows, twin } = setUp();
+  const { book, paid } = bank();
+  const version = (options) => (_input, ctx) =>
+    paid(ctx, "charge", options)
+      .then(() => ctx.waitForSignal("go", "go"))
+      .then(() => ctx.sleep("long", "1h"));
+  const run = await workflows.start(Flow);
+  await twin()
+    .handle(Flow, version({ undo: undefined }))
+    .drain();
+  await run.signal("go");
+  await workflows.handle(Flow, version()).drain();
+  await run.cancel();
+  await workflows.drain();
+  expect(book).toEqual(["charge", "undo charge receipt"]);
+});

@@ -25,6 +25,13 @@ onJobsAndRuns(({ setUp, Work, Other }) => {
     expect(await drainOrder(engine)).toEqual([{ a: 1, b: 2 }, { a: 2, b: 2 }, 1]);
   });
 
+  test("one that has expired unnoticed does not stand for a new one", async () => {
+    const { engine } = setUp();
+    await engine.sendOne(Work, 1, { unique: true, expiresIn: 1 });
+    await eventually(async () => expect((await engine.sendOne(Work, 1, { unique: true })).duplicate).toBe(false));
+    expect(await drainOrder(engine)).toEqual([1]);
+  });
+
   test("a debounced job waits for a quiet period after the last send, and has its input", async () => {
     const { engine } = setUp();
     const first = await engine.sendOne(Work, "first", { debounce: "1h", key: "a", headers: { n: 1 } });

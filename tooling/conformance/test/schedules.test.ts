@@ -41,12 +41,14 @@ onJobsAndRuns(({ name, setUp, define, Work, Other }) => {
     const { engine, twin } = setUp();
     await engine.schedule("often", Work, { every: 100 });
     await pass(engine, 600);
-    // It takes itself away, so that no later tick can count.
+    const [before, refuse] = [Date.now(), () => Promise.reject(new Error("only the first tick is wanted here"))];
+    let ticks = 0;
     await twin()
-      .use({ aroundSend: (_send, next) => next().then(() => engine.schedules.remove("often")) })
+      .onEnqueue(() => ticks++ > 0 && refuse())
       .handle(Work, () => {})
       .drain();
-    expect(await counts(engine)).toEqual({ completed: 1, expired: 1 });
+    const [{ nextAt }] = await engine.schedules.list();
+    expect([await counts(engine), nextAt >= before]).toEqual([{ completed: 1, expired: 1 }, true]);
   });
 
   test("skipIfUnfinished sends nothing while the last is unfinished", async () => {

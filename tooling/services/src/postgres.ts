@@ -75,7 +75,7 @@ export async function startPgBouncer(sandbox: Sandbox, serverUrl: string): Promi
   writeFileSync(join(cwd, "pgbouncer.ini"), settings.join("\n"));
   await sandbox.launch({ file, args: ["pgbouncer.ini"], cwd, account, signal: "SIGKILL", ready: /process up/ });
   url.port = String(port);
-  // Before 1.21 it loses track of prepared statements.
-  url.searchParams.set("prepare", "false");
+  // Before 1.21 it loses track of prepared statements and of pipelined queries.
+  url.search = "prepare=false&max_pipeline=1";
   return url.href;
 }

@@ -99,9 +99,8 @@ export class Lane<I extends Item = Item> implements Filler, Host {
     this.#running.delete(execution);
     this.#post({ claim: execution.item, settlement, execution });
     const { follower } = execution.item;
-    if (follower && this.#state === "claiming" && (settlement.to === "completed" || settlement.to === "failed"))
-      this.#slots.advance(this, follower);
-    else this.#handBackFollowers(execution.item);
+    const goesOn = this.#state === "claiming" && (settlement.to === "completed" || settlement.to === "failed");
+    if (follower && !(goesOn && this.#slots.advance(this, follower))) this.#handBackFollowers(execution.item);
     this.#slots.free(true);
   }
 
@@ -293,7 +292,11 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   #receive(want: number, items: readonly I[]): void {
     const claiming = this.#state === "claiming";
     this.claimed += items.length;
-    for (const item of items) this.#held.add(item);
+    const now = performance.now();
+    for (const item of items) {
+      this.#held.add(item);
+      if (item.follows) item.claimedAt = now;
+    }
     const leaders = items.filter((item) => !item.follows);
     this.#slots.trailing += items.length - leaders.length;
     if (!claiming) for (const item of leaders) this.handBack(item);

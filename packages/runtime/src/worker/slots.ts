@@ -119,11 +119,14 @@ export class Slots {
     this.#tell();
   }
 
-  /** The item that this one was claimed behind is out of its way. */
-  advance(filler: Filler, item: Item): void {
+  /** The item that this one was claimed behind is out of its way. Gives false if it has been held for too long. */
+  advance(filler: Filler, item: Item): boolean {
+    const since = performance.now();
+    if (this.#prefetch === undefined && since - (item.claimedAt ?? since) >= HAND_BACK_AFTER) return false;
     this.trailing--;
-    this.#waiting.push({ item, filler, since: performance.now() });
+    this.#waiting.push({ item, filler, since });
     this.#watchWaiting();
+    return true;
   }
 
   /** Hands back the work that has not started, or the part of it that `chosen` picks. */

@@ -19,6 +19,8 @@ export interface Item extends Claim {
   /** The next of its ordered key in the same reply. That one `follows`: it starts only once this one is out of the way. */
   readonly follower?: Item | undefined;
   readonly follows?: boolean;
+  /** Set on one that follows, when it arrives. */
+  claimedAt?: number;
 }
 
 /** What the store is to do with a claim. */

@@ -41,7 +41,7 @@ export interface Letter {
 
 export type Extra = Omit<NewEntry, "fields" | "route"> & { size: number };
 export type Standing = Pick<GroupStats, "lag" | "pending" | "dead" | "lost" | "oldestAge" | "paused">;
-export type Managed = "missing" | "unchanged" | "done" | "in use" | "more";
+export type Managed = "missing" | "unchanged" | "done" | "in use" | "more" | "busy";
 export type Action = { action: "pause" | "resume" | "seek" | "remove"; after?: string; rules?: typeof LIVENESS };
 
 type Worker = { worker: string; rule: Rule };

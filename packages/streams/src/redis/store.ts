@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import { UsageError } from "@scallion/kernel";
+import { UsageError, WaitTimeoutError } from "@scallion/kernel";
 import { type Link, list } from "@scallion/redis";
-import { LIVENESS, once, type WorkSettings } from "@scallion/runtime";
+import { LIVENESS, once, pauseAfter, type WorkSettings } from "@scallion/runtime";
 import { splitId } from "../ids.ts";
 import type {
   Appended,
@@ -21,6 +21,9 @@ import { Partition } from "./partition.ts";
 import { Registry } from "./registry.ts";
 import { groupScripts, type Managed, type Standing, streamScripts } from "./scripts.ts";
 import { RedisLetters } from "./shelf.ts";
+
+/** How long a seek waits for the messages that are running under a key limit. */
+const SEEK_TIME = 60_000;
 
 interface Channel {
   readonly open: () => Promise<readonly Partition[]>;
@@ -105,7 +108,14 @@ export class RedisBrokerStore implements BrokerStore {
     for (const partition of (await this.#find(stream)) ?? []) {
       const act = () => partition.group(group).write(groupScripts.manage, { ...action, rules: LIVENESS });
       let verdict = await act();
-      while (verdict === "more") verdict = await act();
+      for (const end = performance.now() + SEEK_TIME; verdict === "more" || verdict === "busy"; verdict = await act()) {
+        if (verdict === "more") continue;
+        if (performance.now() > end)
+          throw new WaitTimeoutError(
+            `The group "${group}" of "${stream}" is still handling messages under a key limit`,
+          );
+        await pauseAfter(2);
+      }
       if (verdict === "in use")
         throw new UsageError(`The group "${group}" of "${stream}" has a live worker, which would make it again`);
       verdicts.push(verdict);

@@ -86,7 +86,8 @@ export class RunExecution extends Execution<ClaimedRun> {
     const { unwinder, steps } = this.#pass;
     const run = async () => {
       try {
-        return await (unwinder ? this.#unwind(unwinder, () => super.handle(input, ctx)) : super.handle(input, ctx));
+        const begin = () => this.#pass.begin(() => super.handle(input, ctx));
+        return await (unwinder ? this.#unwind(unwinder, begin) : begin());
       } catch (error) {
         if (this.#isFinal(error)) void steps.abort(error);
         throw error;

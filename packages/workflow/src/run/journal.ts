@@ -120,6 +120,16 @@ export class Journal {
     if (live || version >= this.#freshFrom) this.#change({ state: { version, value } });
   }
 
+  /** As `during`, and the handler is told nothing else meanwhile. */
+  alone<T>(activity: Promise<T>): Promise<T> {
+    return this.during(this.#playhead.hold(activity));
+  }
+
+  /** The handler has been replayed for its undos, and what it awaits no longer matters. */
+  beginUndos(): void {
+    this.#playhead.forgetAwaited();
+  }
+
   /** Keeps the run from suspending or ending until `activity` has. */
   during<T>(activity: Promise<T>): Promise<T> {
     this.enter();

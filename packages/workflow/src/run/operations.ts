@@ -1,6 +1,6 @@
 import type { Ctx } from "@scallion/kernel";
 import type { Operations, WorkflowCtx } from "./context.ts";
-import { insideStep, type Pass } from "./pass.ts";
+import { type Pass, scope } from "./pass.ts";
 import { emit, invoke, invokeAndWait, invokeManyAndWait } from "./sends.ts";
 import { step } from "./steps.ts";
 import { sleep, sleepUntil, waitForAny, waitForEvent, waitForResult, waitForSignal } from "./waits.ts";
@@ -44,6 +44,6 @@ export function addOperations(ctx: Ctx, pass: Pass, resumed: boolean, checkpoint
   added.setState = (state) =>
     pass.journal.setState(
       pass.toolkit.serializer.encode(state, `the state of "${ctx.name}"`),
-      insideStep.getStore() === pass,
+      scope.getStore() === pass,
     );
 }

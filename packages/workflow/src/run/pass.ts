@@ -37,7 +37,8 @@ export interface PassHost {
   park(reason: string): void;
 }
 
-export const insideStep = new AsyncLocalStorage<Pass>();
+/** In a step's code it holds the pass, and in the rest of a handler's its journal. */
+export const scope = new AsyncLocalStorage<Pass | Journal>();
 export const never = (): Promise<never> => new Promise(() => {});
 
 const PART_OF_A_STEP = new Set(["backoff", "intent", "undo", "undo-backoff"]);
@@ -53,6 +54,7 @@ export class Pass {
   readonly memoised = new Map<unknown, Slot>();
   /** Set if the handler is replayed only to run its undos. */
   unwinder: Unwinder | undefined;
+  #begun = false;
   readonly #used = new Set<string>();
   readonly #recordedKinds = new Map<string, string>();
   #timesUndone: Map<string, number> | undefined;
@@ -68,10 +70,18 @@ export class Pass {
     }
   }
 
+  begin(handler: () => unknown): unknown {
+    this.#begun = true;
+    return scope.run(this.journal, handler);
+  }
+
   /** Checks an operation's name, and says whether it may go on. */
   admit(name: string, kind: OperationKind): boolean {
     const { limits } = this.toolkit;
     this.assertOutsideStep(name);
+    if (!this.#begun || (!this.journal.open && scope.getStore() !== this.journal)) {
+      throw new PermanentError(`"${name}" was called outside the handler. Middleware cannot take steps or wait`);
+    }
     if (!this.journal.open) return false;
     checkName("A step's name", name, limits.name);
     if (this.#used.has(name))
@@ -86,7 +96,7 @@ export class Pass {
   }
 
   assertOutsideStep(name: string): void {
-    if (insideStep.getStore() === this)
+    if (scope.getStore() === this)
       throw new PermanentError(`"${name}" was called inside a step. Call it from the handler itself`);
   }
 

@@ -4,10 +4,10 @@ import { parseOptions, type RetryPolicy, retryDelay, retryOptions } from "@scall
 import { z } from "zod";
 import type { Entry, Slot } from "../store.ts";
 import type { Step } from "./context.ts";
-import { insideStep, never, type Pass } from "./pass.ts";
+import { never, type Pass, scope } from "./pass.ts";
 import { StepAttempt } from "./step.ts";
 
-type Body = (step: Step) => unknown;
+export type Body = (step: Step) => unknown;
 
 const stepOptions = retryOptions.extend({
   undo: z
@@ -22,30 +22,32 @@ export function step(pass: Pass, name: string, body: Body, options?: unknown): P
   if (!pass.admit(name, "step")) return never();
   if (typeof body !== "function") throw new PermanentError(`ctx.step("${name}") takes a function`);
   const settings = options === undefined ? DEFAULT_SETTINGS : parseOptions(stepOptions, options, `ctx.step("${name}")`);
-  if (settings.undo) pass.unwinder?.meet(name, settings);
-  return persist(pass, "step", name, body, settings);
+  if (settings.undo) pass.unwinder?.meet(name, body, settings);
+  return persist(pass, { name, kind: "step", attempt: 1 }, body, settings, !pass.unwinder);
 }
 
-/** Makes each attempt that the journal does not have, and gives the last one's outcome. */
+/** Makes each attempt from `first` on that the journal does not have, and gives the last one's outcome. */
 export async function persist(
   pass: Pass,
-  kind: "step" | "undo",
-  name: string,
+  first: Slot,
   body: Body,
   settings: StepSettings,
+  mayRun = true,
 ): Promise<unknown> {
-  const { journal, unwinder } = pass;
-  for (let attempt = 1; ; attempt++) {
-    const slot = { name, kind, attempt };
-    // While undoing, a step runs only if a crash left it in doubt. Its key makes that safe, and its undo needs the result.
-    const mayRun = !unwinder || kind === "undo" || journal.has(intentOf(slot));
+  const { journal } = pass;
+  for (let slot = first; ; slot = { ...slot, attempt: slot.attempt + 1 }) {
     if (mayRun && !journal.has(slot)) void attemptOnce(pass, slot, body, settings);
     const entry = await journal.outcomeOf(slot);
+    // A deploy has given it an undo since it ran, which the store must know of.
+    if (entry.status === "completed" && mayRun && hasUndo(slot, settings) && !journal.has(intentOf(slot)))
+      journal.append(intentOf(slot));
     // The pause began with the failure, unless the run has since been replayed from the dead letters.
     if (entry.status === "retrying") await pass.wait(backoffOf(slot, 0));
     else if (entry.status !== "aborted") return pass.unpack(entry);
   }
 }
+
+const hasUndo = ({ kind }: Slot, { undo }: StepSettings) => kind === "step" && undo !== undefined;
 
 const intentOf = (slot: Slot): Entry => ({ ...slot, kind: "intent", status: "completed", value: "" });
 const backoffOf = (slot: Slot, delay: number) =>
@@ -55,27 +57,47 @@ const backoffOf = (slot: Slot, delay: number) =>
 async function attemptOnce(pass: Pass, slot: Slot, body: Body, settings: StepSettings): Promise<void> {
   const { journal, host, toolkit } = pass;
   const { name, kind, attempt } = slot;
-  const undoable = kind === "step" && settings.undo !== undefined;
+  const undoable = hasUndo(slot, settings);
+  // It has an intent and no outcome, so an earlier try may have gone through.
+  let inDoubt = undoable && journal.has(intentOf(slot));
+  let returned: { readonly result: unknown } | undefined;
   const [step, start] = [new StepAttempt(slot, pass), performance.now()];
   journal.enter(undoable);
   try {
-    if (undoable && !journal.has(intentOf(slot))) await journal.store({ entry: intentOf(slot) });
+    if (undoable && !inDoubt) await journal.store({ entry: intentOf(slot) });
     const info = { name, attempt, undo: kind === "undo", ctx: host.ctx };
     const result = await host.aroundStep(info, () => step.limit(execute(pass, step, body), settings.timeout));
+    if (undoable) returned = { result };
     // An undo's result is of no use, and must not fail an undo that has happened.
     const value = kind === "undo" ? "" : toolkit.serializer.encode(result, `the result of the step "${name}"`);
     journal.append({ name, kind, attempt, status: "completed", value, took: Math.round(performance.now() - start) });
   } catch (error) {
-    if (!journal.halted) recordFailure(pass, { ...slot, took: Math.round(performance.now() - start) }, error, settings);
+    inDoubt = returned
+      ? !(await undoAtOnce(pass, slot, returned.result, settings))
+      : inDoubt && !(error instanceof PermanentError);
+    if (!journal.halted)
+      recordFailure(pass, { ...slot, took: Math.round(performance.now() - start) }, error, settings, inDoubt);
   } finally {
     journal.leave(undoable);
+  }
+}
+
+/** For a result that cannot be stored, and so could never reach the undo later. Says whether the undo succeeded. */
+async function undoAtOnce(pass: Pass, slot: Slot, result: unknown, { undo }: StepSettings): Promise<boolean> {
+  try {
+    await scope.run(pass, async () => undo?.(result, new StepAttempt({ ...slot, kind: "undo" }, pass)));
+    pass.journal.append({ ...slot, kind: "undone", status: "completed", value: "" });
+    return true;
+  } catch (error) {
+    pass.host.stepFailed({ ...slot, kind: "undo" }, error, undefined);
+    return false;
   }
 }
 
 async function execute(pass: Pass, step: StepAttempt, body: Body): Promise<unknown> {
   pass.steps.add(step);
   try {
-    return await insideStep.run(pass, body, step);
+    return await scope.run(pass, body, step);
   } finally {
     pass.steps.delete(step);
   }
@@ -86,14 +108,20 @@ function recordFailure(
   slot: Omit<Entry, "status" | "value">,
   error: unknown,
   policy: RetryPolicy,
+  inDoubt: boolean,
 ): void {
-  const value = toolkit.serializer.encodeError(error);
-  if (steps.aborted) journal.append({ ...slot, status: "aborted", value });
-  else if (unwinder && slot.kind === "step" && !(error instanceof PermanentError)) unwinder.staysInDoubt(error);
-  else {
-    const delay = retryDelay(policy, slot.attempt, error, host.ctx.logger);
-    host.stepFailed(slot, error, delay);
-    if (delay === undefined) journal.append({ ...slot, status: "failed", value });
-    else journal.append({ ...slot, status: "retrying", value }, backoffOf(slot, delay));
+  if (inDoubt && unwinder) {
+    unwinder.staysInDoubt(error);
+    return;
   }
+  const value = toolkit.serializer.encodeError(error);
+  const delay =
+    steps.aborted || (unwinder && slot.kind === "step")
+      ? undefined
+      : retryDelay(policy, slot.attempt, error, host.ctx.logger);
+  if (!steps.aborted) host.stepFailed(slot, error, delay);
+  if (delay === undefined) journal.append({ ...slot, status: steps.aborted ? "aborted" : "failed", value });
+  else journal.append({ ...slot, status: "retrying", value }, backoffOf(slot, delay));
+  // A failure now says nothing of that earlier try, so the doubt passes to the next attempt, or to the undoing.
+  if (inDoubt) journal.append(intentOf({ name: slot.name, kind: "step", attempt: slot.attempt + 1 }));
 }

@@ -1,7 +1,7 @@
 import { PermanentError } from "@scallion/kernel";
 import type { Recorded } from "../store.ts";
 import type { Pass } from "./pass.ts";
-import { persist, type StepSettings } from "./steps.ts";
+import { type Body, persist, type StepSettings } from "./steps.ts";
 
 /** How long a handler that has gone quiet, short of a step that it must undo, gets to come to it. */
 const PATIENCE = 2000;
@@ -9,10 +9,11 @@ const PATIENCE = 2000;
 /** Runs the undos of a run, latest first, once a replay of its handler has come to each step that has one. */
 export class Unwinder {
   readonly #pass: Pass;
-  readonly #met = new Map<string, StepSettings>();
+  readonly #met = new Map<string, { readonly body: Body; readonly settings: StepSettings }>();
   /** The last attempt at each step that was begun with an undo. */
   readonly #begun = new Map<string, number>();
   #replayed: { resolve(): void; reject(error: unknown): void } | undefined;
+  #giveUp: ((error: unknown) => void) | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
   constructor(pass: Pass) {
@@ -20,13 +21,13 @@ export class Unwinder {
     for (const { kind, name, attempt } of pass.run.history) if (kind === "intent") this.#begun.set(name, attempt);
   }
 
-  meet(name: string, settings: StepSettings): void {
-    this.#met.set(name, settings);
+  meet(name: string, body: Body, settings: StepSettings): void {
+    this.#met.set(name, { body, settings });
   }
 
   /** A step that a crash cut short has failed again, so nobody knows yet whether it has anything to undo. */
   staysInDoubt(error: unknown): void {
-    this.#replayed?.reject(error);
+    this.#giveUp?.(error);
   }
 
   /** The handler has gone as far as its history takes it. */
@@ -51,10 +52,30 @@ export class Unwinder {
       new Promise((end) => end(replayHandler())).catch(() => {});
       pass.journal.nudge();
     });
+    pass.journal.beginUndos();
+    await new Promise((resolve, reject) => {
+      this.#giveUp = reject;
+      void this.#settleDoubts().then(resolve);
+    });
     const done = [...this.#met.keys()].flatMap((name) => this.#resultOf(name) ?? []);
     for (const entry of done.sort((a, b) => b.position - a.position)) {
-      const settings = this.#met.get(entry.name) as StepSettings;
-      await persist(pass, "undo", entry.name, (step) => settings.undo?.(pass.unpack(entry), step), settings);
+      const { settings } = this.#met.get(entry.name) as { settings: StepSettings };
+      await persist(
+        pass,
+        { name: entry.name, kind: "undo", attempt: 1 },
+        (step) => settings.undo?.(pass.unpack(entry), step),
+        settings,
+      );
+    }
+  }
+
+  /** Runs again each step that a crash cut short. Its key makes that safe, and its undo needs the result. */
+  async #settleDoubts(): Promise<void> {
+    for (const [name, { body, settings }] of this.#met) {
+      const slot = { name, kind: "step", attempt: this.#begun.get(name) ?? 0 } as const;
+      // One that fails for good did nothing.
+      if (this.#begun.has(name) && !this.#pass.journal.has(slot))
+        await persist(this.#pass, slot, body, settings).catch(() => {});
     }
   }
 

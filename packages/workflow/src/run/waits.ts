@@ -62,7 +62,7 @@ async function firstOf(
   const entry = await pass.wait({ name, kind, attempt: 1, branches });
   const winner = kind === "any" ? (entry.branch as string) : "";
   const value = validate(choices.get(winner)?.schema, pass.unpack(entry), `payload for "${name}"`);
-  return { winner, value: isThenable(value) ? await pass.journal.during(value) : value };
+  return { winner, value: isThenable(value) ? await pass.journal.alone(value) : value };
 }
 
 async function only(pass: Pass, name: string, kind: OperationKind, choice: Choice, timeout?: number): Promise<unknown> {

@@ -33,6 +33,11 @@ local function add_jobs(placements)
       return redis.call('SET', base .. 'throttle:' .. identity, id, 'NX', 'GET', 'PX', placement.period)
     end
     local original = redis.call('HGET', identities, identity)
+    if original and redis.call('ZSCORE', deadlines, original) then
+      flush()
+      expire({ original })
+      original = redis.call('HGET', identities, identity)
+    end
     if original and placement.dedupe == 'unique' then return original end
     if original then
       flush()

@@ -44,7 +44,10 @@ local function walk_ready(cursor, visit)
   if from >= pushed then return nil end
   local ids = redis.call('LRANGE', ready, from - pushed, math.min(-1, from - pushed + STRIDE - 1))
   for i, id in ipairs(ids) do
-    if redis.call('HEXISTS', traits, id) == 0 and not visit(id) then return { position = from + i } end
+    -- An id that was deleted and used again also has the entry that it had before.
+    local stale = redis.call('HEXISTS', traits, id) == 1 or redis.call('HEXISTS', tombstones, id) == 1
+      and (status_of(id) ~= 'queued' or redis.call('LPOS', ready, id, 'RANK', -1) - redis.call('LLEN', ready) ~= from + i - 1 - pushed)
+    if not stale and not visit(id) then return { position = from + i } end
   end
   return { position = from + #ids }
 end

@@ -49,6 +49,7 @@ if args.broadcast then redis.call('ZADD', broadcasters, now, args.group) end
 remove_dead_broadcasters()
 release_delayed()
 notice_trimming(own_group())
+release_strays(redis.call('HRANDFIELD', leases, 20))
 
 local beat = heartbeat(function(worker) return evict(worker, args.crash) end)
 local all_evicted, all_trimmed = evict_strangers(), not args.retention or trim()

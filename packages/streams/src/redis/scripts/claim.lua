@@ -64,7 +64,7 @@ end
 
 local function claim(reply)
   local group = own_group()
-  if not group or redis.call('EXISTS', paused) == 1 then return end
+  if not group or redis.call('EXISTS', paused, seeking) > 0 then return end
   release_delayed()
   notice_trimming(group)
 

@@ -9,6 +9,22 @@ local function holds(worker, claim)
     or claim.token == 0 and #pending_for(worker, 1, claim.id) == 1
 end
 
+local function is_held(id)
+  local pending = redis.call('XPENDING', args.stream, args.group, id, id, 1)[1]
+  if pending then return pending[2] ~= WAITING end
+  for _, worker in ipairs(redis.call('HKEYS', workers)) do
+    if redis.call('HEXISTS', held_by(worker), id) == 1 then return true end
+  end
+  return false
+end
+
+-- Ends the leases of those of these messages that someone else has acknowledged, or deleted along with the stream.
+local function release_strays(ids)
+  for _, id in ipairs(ids) do
+    if redis.call('HEXISTS', leases, id) == 1 and not is_held(id) and release({ id }) then wake_workers() end
+  end
+end
+
 local function claims_of(worker, most)
   local claims = {}
   for i, entry in ipairs(pending_for(worker, most)) do claims[i] = { id = entry[1], token = 0 } end

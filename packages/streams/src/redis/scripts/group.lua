@@ -14,6 +14,7 @@ local crashes = base .. 'crashes'   -- hash: id -> workers that have died holdin
 local errors = base .. 'errors'     -- hash: id -> time:error, for dead letters
 local counts = base .. 'counts'     -- hash of counters
 local paused = base .. 'paused'     -- exists while it is
+local seeking = base .. 'seeking'   -- exists while its cursor is about to be moved
 
 -- Padded ids sort as the stream does, so what is due together keeps its order.
 local function padded(id)

@@ -5,15 +5,6 @@
 -- The holder's exit makes its followers due. This is only the poll beneath that.
 local RECHECK_AFTER = 5000
 
-local function is_held(id)
-  local pending = redis.call('XPENDING', args.stream, args.group, id, id, 1)[1]
-  if pending then return pending[2] ~= WAITING end
-  for _, worker in ipairs(redis.call('HKEYS', workers)) do
-    if redis.call('HEXISTS', held_by(worker), id) == 1 then return true end
-  end
-  return false
-end
-
 local function defer(id, holder)
   local kept, key = set_aside(args.worker, { id = id })
   if kept then

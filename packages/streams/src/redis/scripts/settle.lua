@@ -35,6 +35,7 @@ local function settle(worker, settlements)
       any_given_up, standing[#standing + 1] = true, settlement
     else
       refused[#refused + 1] = { i - 1, 'released' }
+      release_strays({ settlement.id })
     end
   end
   unlock(standing)

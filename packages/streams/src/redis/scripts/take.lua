@@ -117,14 +117,15 @@ local function take_turns(goal, later)
 end
 
 -- After the cursor has been moved back, an entry can come that the group has not finished with.
-local function is_in_hand(id, has_copy, has_lease)
+local function is_in_hand(id)
+  local has_copy = redis.call('HEXISTS', copies, id) == 1
   if has_copy and redis.call('ZREM', dead, id) == 1 then
     redis.call('HDEL', errors, id)
     drop_copy(id)
     return false
   end
   if has_copy then redis.call('XACK', args.stream, args.group, id) end
-  return has_copy or has_lease
+  return has_copy
 end
 
 -- Says whether the stream had as many as were asked for.
@@ -145,7 +146,7 @@ local function take_new(goal, may_repeat)
   local waiting, their_keys = {}, {}
   for i, entry in ipairs(entries) do
     local id, key = entry[1], keys[i]
-    if may_repeat and is_in_hand(id, redis.call('HEXISTS', copies, id) == 1, redis.call('HEXISTS', leases, id) == 1) then
+    if may_repeat and is_in_hand(id) then
       batch.skipped = batch.skipped + 1
     elseif not key or admit(key) then
       take(entry, key, false)

@@ -44,7 +44,7 @@ begin
     -- Locked first, or the last two of a brood could each see the other as open.
     perform lock_runs(array[family.parent]);
     if not exists (select from open_runs where parent = family.parent and brood = family.brood) then family.patience := 0; end if;
-    continue when family.patience is null or not exists (select from waits where run = family.parent);
+    continue when family.patience is null;
     woke := wake(array[family.parent], now() + ms(family.patience)) or woke;
   end loop;
   return woke;

@@ -11,14 +11,15 @@ create or replace function forget_failure(run_id text, culprit text) returns voi
   )
 $$;
 
--- Forgets the steps that were undone, and the tries of those that never ended. An 'undone' entry stays for each
--- undo, and gives its step a new idempotency key.
+-- Forgets the steps that were undone, and the tries of those that never ended. An 'undone' entry takes each
+-- one's place, which gives it a new idempotency key, and has its new outcome told in the old order.
 create or replace function forget_undone(run_id text) returns void language plpgsql as $$
 declare
   undone text[] := array(select name from history where run = run_id and kind = 'undo' and status = 'completed');
   ended text[] := array(select name from history where run = run_id and kind = 'step' and status in ('completed', 'failed'));
 begin
-  update history set kind = 'undone' where run = run_id and kind = 'undo' and status = 'completed';
+  update history set kind = 'undone', value = ''
+  where run = run_id and kind = 'step' and status = 'completed' and name in (select unnest(undone));
   delete from history where run = run_id and kind <> 'undone' and (
     name in (select unnest(undone)) or kind in ('step', 'intent', 'backoff') and name not in (select unnest(ended))
   );
@@ -27,9 +28,8 @@ end $$;
 -- Forgets an operation and all that came after it. The signals that those consumed are there to take again.
 create or replace function forget_from(run_id text, step text) returns void language sql as $$
   with forgotten as (
-    delete from history where run = run_id and kind not in ('undo', 'undone') and name in (
-      select name from history where run = run_id and kind not in ('undo', 'undo-backoff', 'undone')
-        and position >= (select min(position) from history where run = run_id and name = step and kind <> 'undone')
+    delete from history where run = run_id and kind <> 'undone' and name in (
+      select name from history where run = run_id and position >= (select min(position) from history where run = run_id and name = step)
     )
     returning event
   )
@@ -50,12 +50,9 @@ begin
   if unfinished is not null then
     delete from history where run = run_id and (kind = 'undo-backoff' or kind = 'undo' and status <> 'completed');
   else
-    if step is not null then
-      perform forget_from(run_id, step);
-    elsif outcome.status = 'failed' then
-      perform forget_failure(run_id, outcome.culprit);
-    end if;
+    if step is null and outcome.status = 'failed' then perform forget_failure(run_id, outcome.culprit); end if;
     perform forget_undone(run_id);
+    if step is not null then perform forget_from(run_id, step); end if;
     delete from states where id = run_id;
   end if;
   if body is not null then
@@ -69,6 +66,9 @@ begin
   select id, name, key, -priority, created_at, now(), key <> '' or priority <> 0, key <> '' or priority <> 0, 1,
     exists (select from history where run = run_id and kind = 'intent'), unfinished
   from runs where id = run_id;
+  -- It takes up its children again, so it waits for those that are still being undone.
+  update open_runs set brood = chr(1), patience = null where parent = run_id and ending is not null;
+  if found then update open_runs set due_at = null, lined = false, suspended = true where id = run_id; end if;
   -- Whoever still waits for it now hears of its end by a nudge.
   update waits set owned = false where target = run_id and owned;
   return true;

@@ -9,7 +9,8 @@ begin
     or target = child->>'id' and exists (select from runs where id = target and parent = run_id and name = child->>'name');
   if original is null then return; end if;
   if owned then
-    perform reopen(id) from outcomes where id = target and status <> 'completed';
+    -- Its input may come from a step that was undone and has run again.
+    perform reopen(id, null, nullif(child->>'body', input)) from outcomes join runs using (id) where id = target and status <> 'completed';
     update open_runs set parent = run_id, brood = child->>'brood', patience = (child->>'patience')::integer where id = target;
   elsif target = child->>'id' then
     target := null;
