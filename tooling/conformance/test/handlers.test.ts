@@ -8,16 +8,18 @@ onJobsAndRuns(({ setUp, define, Work, Other }) => {
   test("a batch has up to `size` jobs, and each gets its own result", async () => {
     const { engine } = setUp();
     const sizes = [];
-    const jobs = await engine.sendMany(Work, range(25));
+    const jobs = await engine.sendMany(Work, range(20));
     engine.handleBatch(Work, (items) => sizes.push(items.length) && items.map(({ input }) => input * 2), {
       size: 10,
       wait: "1h",
     });
+    const worker = await engine.work();
+    expect(await Promise.all(jobs.map((job) => job.result()))).toEqual(range(20).map((n) => n * 2));
+    await worker.stop();
+    // A drain waits for nothing, so its batches are whatever each claim brings.
+    await engine.sendOne(Work, 20);
     await engine.drain();
-    expect([sizes, await Promise.all(jobs.map((job) => job.result()))]).toEqual([
-      [10, 10, 5],
-      range(25).map((n) => n * 2),
-    ]);
+    expect(sizes).toEqual([10, 10, 1]);
   });
 
   test("a batch waits to fill, but only for `wait`", async () => {
@@ -42,10 +44,12 @@ onJobsAndRuns(({ setUp, define, Work, Other }) => {
     engine.handleBatch(
       Checked,
       (items) => items.find(({ input, attempt }) => input === 2 && attempt === 1)?.fail(new Error("once")),
-      { backoff: 0 },
+      { backoff: 0, size: 2, wait: "1s" },
     );
-    await engine.drain();
+    await engine.work();
+    await Promise.all([jobs[0].result(), jobs[1].result()]);
     await expect(jobs[2].result()).rejects.toThrow(ValidationError);
+    await engine.close();
     expect(log.sort()).toEqual(["1 completed", "2 completed", "2 failed", "batch 1", "batch 2", "three failed"]);
   });
 
@@ -54,7 +58,7 @@ onJobsAndRuns(({ setUp, define, Work, Other }) => {
     const [started, finish] = [latch(), latch()];
     const [slow, quick] = [await engine.sendMany(Work, range(2)), await engine.sendMany(Other, range(2))];
     engine.handleBatch(Work, (_items, batch) => aborted(batch.signal), { timeout: 20, attempts: 1 });
-    await engine.handleBatch(Other, (_items, batch) => started.open(batch) || finish).work();
+    await engine.handleBatch(Other, (_items, batch) => started.open(batch) || finish, { size: 2, wait: "1h" }).work();
     for (const job of slow) await expect(job.result()).rejects.toThrow(TimeoutError);
     const batch = await started;
     await quick[0].cancel();
