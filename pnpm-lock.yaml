@@ -242,27 +242,15 @@ importers:
       '@opentelemetry/sdk-trace-node':
         specifier: ^2.12.2
         version: 2.12.2(@opentelemetry/api@1.9.1)
-      '@scallion/headers':
-        specifier: workspace:^
-        version: link:../../packages/headers
-      '@scallion/kernel':
-        specifier: workspace:^
-        version: link:../../packages/kernel
       '@scallion/otel':
         specifier: workspace:^
         version: link:../../packages/otel
-      '@scallion/queue':
+      '@scallion/sdk':
         specifier: workspace:^
-        version: link:../../packages/queue
+        version: link:../../packages/sdk
       '@scallion/services':
         specifier: workspace:^
         version: link:../../tooling/services
-      '@scallion/streams':
-        specifier: workspace:^
-        version: link:../../packages/streams
-      '@scallion/workflow':
-        specifier: workspace:^
-        version: link:../../packages/workflow
       zod:
         specifier: ^4.6.7
         version: 4.6.7
@@ -368,6 +356,31 @@ importers:
       fast-check:
         specifier: ^4.11.1
         version: 4.11.1
+
+  packages/sdk:
+    dependencies:
+      zod:
+        specifier: ^4.6.7
+        version: 4.6.7
+    devDependencies:
+      '@scallion/harness':
+        specifier: workspace:^
+        version: link:../../tooling/harness
+      '@scallion/kernel':
+        specifier: workspace:^
+        version: link:../kernel
+      '@scallion/queue':
+        specifier: workspace:^
+        version: link:../queue
+      '@scallion/runtime':
+        specifier: workspace:^
+        version: link:../runtime
+      '@scallion/streams':
+        specifier: workspace:^
+        version: link:../streams
+      '@scallion/workflow':
+        specifier: workspace:^
+        version: link:../workflow
 
   packages/streams:
     dependencies:

@@ -1,6 +1,4 @@
-import { defineTask } from "@scallion/queue";
-import { defineStream } from "@scallion/streams";
-import { defineWorkflow } from "@scallion/workflow";
+import { defineStream, defineTask, defineWorkflow } from "@scallion/sdk";
 import { z } from "zod";
 
 const Order = z.object({ id: z.string(), email: z.email(), cents: z.int().positive() });

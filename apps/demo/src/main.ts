@@ -1,7 +1,7 @@
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
 import { startServices } from "@scallion/services";
 import { Checkout } from "./contracts.ts";
-import { currentTenant } from "./platform.ts";
+import { openApp } from "./platform.ts";
 import { openShop, UNLUCKY_ORDER } from "./shop.ts";
 import { drawTree } from "./trace-tree.ts";
 
@@ -15,17 +15,16 @@ const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
 
 const services = await startServices();
-const { workflows, queue, broker, effects } = openShop(services);
+const app = openApp(services);
+const effects = openShop(app);
 try {
   console.log("Each attempt, as the timing middleware sees it:");
-  await workflows.work();
+  await app.workflows.work();
   const runs = await Promise.all(
-    ORDERS.map(({ tenant, ...order }) =>
-      currentTenant.run(tenant, () => workflows.start(Checkout, order, { id: order.id })),
-    ),
+    ORDERS.map(({ tenant, ...order }) => app.with({ metadata: { tenant } }).start(Checkout, order, { id: order.id })),
   );
   await Promise.all(runs.map((run) => run.result({ timeout: "30s" })));
-  await Promise.all([queue.drain(), broker.drain()]);
+  await app.drain();
   console.log(["\nWhat the shop did:", ...effects.sort()].join("\n  "));
 
   const spans = exporter.getFinishedSpans();
@@ -37,6 +36,6 @@ try {
     );
   }
 } finally {
-  await Promise.all([workflows, queue, broker].map((engine) => engine.close()));
+  await app.close();
   await services.stop();
 }

@@ -1,16 +1,17 @@
-// What a platform team writes once, for jobs, runs and messages alike.
-import { AsyncLocalStorage } from "node:async_hooks";
-import { carry } from "@scallion/headers";
-import { type Middleware, PermanentError } from "@scallion/kernel";
+// What a platform team writes once: every service that opens its app here gets tenancy, logging and tracing.
 import { otel } from "@scallion/otel";
+import { type App, createApp, type Middleware, PermanentError } from "@scallion/sdk";
+import type { Addresses } from "@scallion/services";
+import { z } from "zod";
 
-export const currentTenant = new AsyncLocalStorage<string>();
+const Metadata = z.object({ tenant: z.string().min(1) });
 
-const tenancy: Middleware<object, { tenant: string }> = (_ctx, next) => {
-  const tenant = currentTenant.getStore();
-  if (!tenant) throw new PermanentError("This work has no tenant");
-  return next({ tenant });
-};
+export type CompanyApp = App<{ tenant: string }, z.infer<typeof Metadata>>;
+
+function tenantOf(metadata: unknown): string {
+  if (metadata === undefined) throw new PermanentError("This work has no tenant");
+  return Metadata.parse(metadata).tenant;
+}
 
 const timing: Middleware<{ tenant: string }> = async (ctx, next) => {
   const start = performance.now();
@@ -24,4 +25,12 @@ const timing: Middleware<{ tenant: string }> = async (ctx, next) => {
   }
 };
 
-export const middleware = [otel(), carry({ tenant: currentTenant }), tenancy, timing] as const;
+/** A send without a tenant is refused, and what a handler sends inherits its tenant. */
+export function openApp({ redis, postgres, namespace }: Addresses): CompanyApp {
+  return createApp({ redis, postgres, prefix: namespace, schema: namespace, metadata: Metadata })
+    .use(otel())
+    .onEnqueue(({ metadata }) => tenantOf(metadata))
+    .use((ctx, next) => next({ tenant: tenantOf(ctx.metadata) }))
+    .use(timing)
+    .onError(({ step, error }) => console.log(`  The step "${step}" failed, and will be retried: ${error}`));
+}

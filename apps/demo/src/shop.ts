@@ -1,21 +1,15 @@
-import { createQueue } from "@scallion/queue";
-import type { Addresses } from "@scallion/services";
-import { createBroker, idempotent } from "@scallion/streams";
-import { createWorkflows } from "@scallion/workflow";
+import { idempotent } from "@scallion/sdk";
 import { Checkout, PaidOrders, SendReceipt } from "./contracts.ts";
-import { middleware } from "./platform.ts";
+import type { CompanyApp } from "./platform.ts";
 
 /** The one order whose first charge fails. */
 export const UNLUCKY_ORDER = "order-2";
 
-export function openShop({ redis, postgres, namespace }: Addresses) {
-  const workflows = createWorkflows({ postgres, schema: namespace, middleware });
-  const queue = createQueue({ redis, prefix: namespace, middleware });
-  const broker = createBroker({ redis, prefix: namespace, middleware });
+/** Gives the list that it writes what it does to. */
+export function openShop(app: CompanyApp): string[] {
   const effects: string[] = [];
 
-  workflows.onError(({ step, error }) => console.log(`  The step "${step}" failed, and will be retried: ${error}`));
-  workflows.handle(Checkout, async (order, ctx) => {
+  app.handle(Checkout, async (order, ctx) => {
     const charge = await ctx.step(
       "charge",
       ({ attempt, idempotencyKey }) => {
@@ -26,23 +20,23 @@ export function openShop({ redis, postgres, namespace }: Addresses) {
     );
     await ctx.step(
       "receipt",
-      async ({ idempotencyKey }) => (await queue.enqueue(SendReceipt, order, { id: idempotencyKey })).id,
+      async ({ idempotencyKey }) => (await app.enqueue(SendReceipt, order, { id: idempotencyKey })).id,
     );
-    await ctx.step("announce", () => broker.publish(PaidOrders, order));
+    await ctx.step("announce", ({ idempotencyKey }) => app.publish(PaidOrders, order, { id: idempotencyKey }));
     return charge;
   });
 
-  queue.handle(SendReceipt, (order, ctx) => void effects.push(`${ctx.tenant} ${order.id}: mailed to ${order.email}`));
+  app.handle(SendReceipt, (order, ctx) => void effects.push(`${ctx.tenant} ${order.id}: mailed to ${order.email}`));
 
   for (const [group, done] of [
     ["billing", "invoiced"],
     ["shipping", "shipped"],
   ] as const) {
-    broker.subscribe(PaidOrders, (order, ctx) => void effects.push(`${ctx.tenant} ${order.id}: ${done}`), {
+    app.subscribe(PaidOrders, (order, ctx) => void effects.push(`${ctx.tenant} ${order.id}: ${done}`), {
       group,
       middleware: [idempotent({ key: (ctx) => ctx.input.id })],
     });
   }
 
-  return { workflows, queue, broker, effects };
+  return effects;
 }

@@ -132,17 +132,12 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
 
   /** Starts a worker, and resolves once it is running. */
   async work(options?: WorkOptions): Promise<Worker> {
-    return this.#startShift(options, "work()");
+    return Engine.workAll([this], options);
   }
 
   /** Works until nothing is due. Work that is delayed, backing off or suspended is left as it is. */
   async drain(options?: WorkOptions): Promise<void> {
-    const shift = await this.#startShift(options, "drain()");
-    try {
-      await shift.drained(() => this.catchUp());
-    } finally {
-      await shift.stop();
-    }
+    await Engine.drainAll([this], options);
   }
 
   /** Never throws, and answers within 2 s. */
@@ -166,10 +161,8 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
   }
 
   /** Stops the workers, lets sends in flight finish, and closes the connections that this engine opened. */
-  async close(options?: StopOptions): Promise<Stopped> {
-    const { timeout } = parseOptions(stopOptions, options, "close()");
-    this.#closing ??= this.#close(timeout);
-    return this.#closing;
+  close(options?: StopOptions): Promise<Stopped> {
+    return Engine.closeAll([this], options);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -184,15 +177,31 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
   ): Promise<Worker> {
     const { concurrency, prefetch } = parseOptions(workOptions, options, where);
     const slots = new Slots(concurrency ?? Math.max(...members.map(({ engine }) => engine.#concurrency)), prefetch);
-    const starts = Promise.allSettled(
-      members.map(({ engine, weight }) => engine.#startShift(options, where, { slots, weight })),
+    return Crew.of(
+      members.map(({ engine, weight }) => engine.#startShift(options, where, [engine], { slots, weight })),
     );
-    const started = await starts;
-    const crew = new Crew(started.flatMap((start) => (start.status === "fulfilled" ? [start.value] : [])));
-    const failure = started.find((start) => start.status === "rejected");
-    if (!failure) return crew;
-    await crew.stop({ timeout: 0 });
-    throw failure.reason;
+  }
+
+  /** Starts a worker on each engine, with slots of its own. If one cannot start, none runs. */
+  static workAll(engines: readonly Engine<Ctx>[], options: WorkOptions | undefined, where = "work()"): Promise<Crew> {
+    return Crew.of(engines.map((engine) => engine.#startShift(options, where, engines)));
+  }
+
+  /** Works until none of the engines has anything due. */
+  static async drainAll(engines: readonly Engine<Ctx>[], options: WorkOptions | undefined): Promise<void> {
+    await using crew = await Engine.workAll(engines, options, "drain()");
+    await crew.drained(() => Promise.all(engines.map((engine) => engine.catchUp())));
+  }
+
+  /** Closes the engines by one deadline. Handlers that are finishing may still send, so each waits for all workers. */
+  static async closeAll(engines: readonly Engine<Ctx>[], options: StopOptions | undefined): Promise<Stopped> {
+    const { timeout } = parseOptions(stopOptions, options, "close()");
+    const end = performance.now() + timeout;
+    const open = engines.filter((engine) => !engine.#closing);
+    const stopping = new Crew(open.flatMap((engine) => [...engine.#shifts])).stop({ timeout });
+    for (const engine of open) engine.#closing = stopping.finally(() => engine.#disconnectBy(end));
+    const reports = new Set(await Promise.all(engines.map((engine) => engine.#closing as Promise<Stopped>)));
+    return { abandoned: [...reports].flatMap((report) => report.abandoned) };
   }
 
   protected get working(): boolean {
@@ -270,7 +279,12 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
     if (this.#closing) throw new UsageError("The engine is closed");
   }
 
-  async #startShift(options: WorkOptions | undefined, where: string, share?: Share): Promise<Shift> {
+  async #startShift(
+    options: WorkOptions | undefined,
+    where: string,
+    company: readonly Engine<Ctx>[],
+    share?: Share,
+  ): Promise<Shift> {
     const settings = parseOptions(this.#workOptions, options, where);
     this.#assertOpen();
     for (const [{ name }, { own, batched }] of this.#routes)
@@ -278,19 +292,16 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
     const plugins = () => [...this.#plugins, ...[...this.#routes.values()].flatMap(({ own }) => own)];
     const employer = { logger: this.logger, concurrency: this.#concurrency, supplies: this.#supplies, plugins };
     const shift: Shift = new Shift(employer, settings, share, () => this.#shifts.delete(shift));
-    if (this.#routes.size === 0) this.logger.warn(`${where} was called before any handler was registered`);
+    if (company[0] === this && company.every((engine) => engine.#routes.size === 0))
+      this.logger.warn(`${where} was called before any handler was registered`);
     this.#shifts.add(shift);
     await shift.start();
     return shift;
   }
 
-  async #close(timeout: number): Promise<Stopped> {
-    const end = performance.now() + timeout;
-    // Handlers that are finishing may still send, so sends are refused only after them.
-    const stopped = await new Crew([...this.#shifts]).stop({ timeout });
+  async #disconnectBy(end: number): Promise<void> {
     await within(Math.max(FLUSH_TIME, end - performance.now()), this.sender.close(), () => {});
     this.courier.close();
     await this.disconnect();
-    return stopped;
   }
 }

@@ -30,4 +30,4 @@ export {
   batchSupply,
 } from "./worker/gatherer.ts";
 export * from "./worker/source.ts";
-export type { Opened, Supply, Worker } from "./worker/worker.ts";
+export { type Opened, type Supply, stopOptions, type Worker } from "./worker/worker.ts";

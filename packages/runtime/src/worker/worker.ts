@@ -104,7 +104,7 @@ export class Shift implements Worker {
     return this.#pulses.flatMap((pulse) => pulse.unhandled);
   }
 
-  get #lanes(): Lane[] {
+  get lanes(): Lane[] {
     return this.#posts.map((post) => post.lane);
   }
 
@@ -152,17 +152,10 @@ export class Shift implements Worker {
     for (const { supply, slots } of this.#posts) if (supply.slots) slots.resize(supply.slots(concurrency));
   }
 
-  /** Resolves once a whole round of the lanes has found nothing to do, since one lane's work can feed another. */
-  async drained(catchUp: () => Promise<void>): Promise<void> {
-    const claimed = () => this.#lanes.reduce((sum, lane) => sum + lane.claimed, 0);
+  /** From now on no batch waits to fill. Resolves once the work of any dead worker has come back. */
+  async beginDrain(): Promise<void> {
     this.#hurry();
     await Promise.all(this.#pulses.map((pulse) => pulse.nobodyMissing()));
-    // What was claimed before the first round may still leave something to catch up on.
-    for (let before = -1, rounds = 0; before !== claimed() || rounds < 2; rounds++) {
-      before = claimed();
-      await catchUp();
-      await Promise.all(this.#lanes.map((lane) => lane.quiet()));
-    }
   }
 
   async stop(options?: StopOptions): Promise<Stopped> {
@@ -190,7 +183,7 @@ export class Shift implements Worker {
         continue;
       this.#posts.push(...(await this.#open(supply)));
     }
-    for (const lane of this.#lanes) lane.start();
+    for (const lane of this.lanes) lane.start();
   }
 
   /** All its lanes join their sources, or none does. */
@@ -220,7 +213,7 @@ export class Shift implements Worker {
 
   async #stop(timeout: number): Promise<Stopped> {
     const { logger } = this.#employer;
-    const lanes = this.#lanes;
+    const lanes = this.lanes;
     this.#leaving = true;
     for (const lane of lanes) lane.stopClaiming();
     this.#hurry();

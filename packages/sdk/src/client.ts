@@ -1,0 +1,56 @@
+import type { Queue } from "@scallion/queue";
+import { isRecord, parseOptions, type SendOptions, sendOptions } from "@scallion/runtime";
+import type { Broker } from "@scallion/streams";
+import type { Workflows } from "@scallion/workflow";
+import type { Engines } from "./engines.ts";
+
+type Sends<Metadata> = Queue<object, Metadata> & Workflows<object, Metadata> & Broker<object, Metadata>;
+type Forward = (...args: unknown[]) => Promise<unknown>;
+
+/** Headers add up, and `metadata` is replaced whole. What is malformed passes through, for the engine to refuse. */
+function within(scope: SendOptions | undefined, options: unknown = {}): unknown {
+  if (!scope || !isRecord(options)) return options;
+  const { headers = {}, metadata = scope.metadata } = options as SendOptions;
+  return { ...(options as object), metadata, headers: isRecord(headers) ? { ...scope.headers, ...headers } : headers };
+}
+
+function scoped(scope: SendOptions, [first, second, third]: unknown[]): unknown[] {
+  if (!Array.isArray(first)) return [first, second, within(scope, third)];
+  // A bulk call that mixes contracts. An item's options go over the call's, so they need the scope beneath them too.
+  const { headers, metadata } = Object(second) as SendOptions;
+  const items = first.map((item) =>
+    isRecord(item?.options) ? { ...item, options: within(scope, { headers, metadata, ...item.options }) } : item,
+  );
+  return [items, within(scope, second)];
+}
+
+/** Sends work to any engine of an app. Each method is the engine's own, with this client's scope beneath its options. */
+export class Client<Metadata = unknown> {
+  readonly enqueue: Queue<object, Metadata>["enqueue"] = this.#forward("queue", "enqueue");
+  readonly enqueueMany: Queue<object, Metadata>["enqueueMany"] = this.#forward("queue", "enqueueMany");
+  readonly start: Workflows<object, Metadata>["start"] = this.#forward("workflows", "start");
+  readonly startMany: Workflows<object, Metadata>["startMany"] = this.#forward("workflows", "startMany");
+  readonly emit: Workflows<object, Metadata>["emit"] = this.#forward("workflows", "emit");
+  readonly publish: Broker<object, Metadata>["publish"] = this.#forward("broker", "publish");
+  readonly publishMany: Broker<object, Metadata>["publishMany"] = this.#forward("broker", "publishMany");
+  protected readonly engines: Engines;
+  readonly #scope: SendOptions | undefined;
+
+  constructor(engines: Engines, scope?: SendOptions) {
+    this.engines = engines;
+    this.#scope = scope;
+  }
+
+  /** A client whose sends all have this metadata and these headers. It shares the app's connections. */
+  with(scope: SendOptions<Metadata>): Client<Metadata> {
+    return new Client(this.engines, within(this.#scope, parseOptions(sendOptions, scope, "with()")) as SendOptions);
+  }
+
+  #forward(name: "queue" | "workflows" | "broker", method: keyof Sends<Metadata>): never {
+    const send: Forward = async (...args) => {
+      const engine = this.engines.get(name);
+      return (Reflect.get(engine, method) as Forward).apply(engine, this.#scope ? scoped(this.#scope, args) : args);
+    };
+    return send as never;
+  }
+}

@@ -1,0 +1,39 @@
+export * from "@scallion/kernel";
+export {
+  defineTask,
+  type EnqueueOptions,
+  isolated,
+  type Job,
+  type JobInfo,
+  type Queue,
+  type Task,
+  type TaskCtx,
+} from "@scallion/queue";
+export type * from "@scallion/runtime/types";
+export {
+  AckMessage,
+  type Broker,
+  defineStream,
+  idempotent,
+  type MessageCtx,
+  NackMessage,
+  type Published,
+  type PublishOptions,
+  RejectMessage,
+  type Stream,
+} from "@scallion/streams";
+export {
+  defineEvent,
+  defineWorkflow,
+  type Run,
+  type RunInfo,
+  type StartOptions,
+  type Step,
+  type Workflow,
+  type WorkflowCtx,
+  type WorkflowEvent,
+  type Workflows,
+} from "@scallion/workflow";
+export { type App, createApp } from "./app.ts";
+export type { Client } from "./client.ts";
+export type { AppCtx, AppOptions } from "./options.ts";

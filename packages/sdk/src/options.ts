@@ -1,0 +1,54 @@
+import type { QueueOptions, Task, TaskCtx } from "@scallion/queue";
+import { type EngineOptions, engineOptions, record } from "@scallion/runtime";
+import type { BrokerOptions, MessageCtx } from "@scallion/streams";
+import type { WorkflowCtx, WorkflowsOptions } from "@scallion/workflow";
+import { z } from "zod";
+
+/** The ctx of middleware that serves every engine. `kind` tells which it is. */
+export type AppCtx<Metadata = unknown> =
+  TaskCtx<unknown, Metadata> | WorkflowCtx<unknown, Metadata> | MessageCtx<unknown, Metadata>;
+
+type OnRedis = Pick<BrokerOptions<never, never, never>, "redis" | "prefix">;
+type OnPostgres = Pick<WorkflowsOptions<never, never, never>, "postgres" | "schema">;
+type Own<Options> = Omit<Options, keyof (EngineOptions<never, never, never> & OnRedis & OnPostgres)>;
+
+export interface AppOptions<Context, Metadata, List>
+  extends EngineOptions<Context, Metadata, List>,
+    Partial<OnRedis & OnPostgres> {
+  /** The options that only `createQueue` has. */
+  queue?: Own<QueueOptions<never, never, never, Task>>;
+  /** The options that only `createWorkflows` has. */
+  workflows?: Own<WorkflowsOptions<never, never, never>>;
+  /** The options that only `createBroker` has. */
+  broker?: Own<BrokerOptions<never, never, never>>;
+}
+
+const SERVERS = { redis: ["prefix", "queue", "broker"], postgres: ["schema", "workflows"] } as const;
+const SHARED = new Set([...Object.keys(engineOptions.shape), "redis", "prefix", "postgres", "schema"]);
+
+const own = record
+  .superRefine((options, check) => {
+    for (const key of Object.keys(options).filter((key) => SHARED.has(key)))
+      check.addIssue({
+        code: "custom",
+        path: [key],
+        message: "the engines share this option, so it goes one level up",
+      });
+  })
+  .optional();
+/** The engine that takes it checks it. */
+const passedOn = z.unknown().optional();
+
+export const appOptions = engineOptions
+  .extend({ redis: passedOn, prefix: passedOn, postgres: passedOn, schema: passedOn })
+  .extend({ queue: own, workflows: own, broker: own })
+  .superRefine((options, check) => {
+    if (options.redis === undefined && options.postgres === undefined)
+      check.addIssue({ code: "custom", message: "expected redis, postgres or both" });
+    for (const server of ["redis", "postgres"] as const) {
+      for (const key of SERVERS[server].filter((key) => options[key] !== undefined && options[server] === undefined))
+        check.addIssue({ code: "custom", path: [key], message: `it needs the option ${server}` });
+    }
+  });
+
+export type AppSettings = z.output<typeof appOptions>;
