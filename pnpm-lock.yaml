@@ -209,12 +209,27 @@ importers:
 
   apps/bench:
     dependencies:
+      '@opentelemetry/api':
+        specifier: ~1.9.0
+        version: 1.9.1
+      '@opentelemetry/sdk-trace-node':
+        specifier: ^2.12.2
+        version: 2.12.2(@opentelemetry/api@1.9.1)
+      '@scallion/effect':
+        specifier: workspace:^
+        version: link:../../packages/effect
       '@scallion/kernel':
         specifier: workspace:^
         version: link:../../packages/kernel
+      '@scallion/otel':
+        specifier: workspace:^
+        version: link:../../packages/otel
       '@scallion/queue':
         specifier: workspace:^
         version: link:../../packages/queue
+      '@scallion/sdk':
+        specifier: workspace:^
+        version: link:../../packages/sdk
       '@scallion/services':
         specifier: workspace:^
         version: link:../../tooling/services
@@ -224,6 +239,9 @@ importers:
       '@scallion/workflow':
         specifier: workspace:^
         version: link:../../packages/workflow
+      effect:
+        specifier: 4.2.3
+        version: 4.2.3
       ioredis:
         specifier: ^6.2.0
         version: 6.2.0
@@ -242,6 +260,9 @@ importers:
       '@opentelemetry/sdk-trace-node':
         specifier: ^2.12.2
         version: 2.12.2(@opentelemetry/api@1.9.1)
+      '@scallion/effect':
+        specifier: workspace:^
+        version: link:../../packages/effect
       '@scallion/otel':
         specifier: workspace:^
         version: link:../../packages/otel
@@ -251,6 +272,9 @@ importers:
       '@scallion/services':
         specifier: workspace:^
         version: link:../../tooling/services
+      effect:
+        specifier: 4.2.3
+        version: 4.2.3
       zod:
         specifier: ^4.6.7
         version: 4.6.7

@@ -23,12 +23,12 @@ const { rounds, cores, alone } = z
 const isWanted = (name: string) => positionals.length === 0 || positionals.some((part) => name.includes(part));
 const median = (figures: readonly number[]) => figures.toSorted((a, b) => a - b)[figures.length >> 1] as number;
 const entrantsOf = (row: Row) => row.entrants.slice(0, alone ? 1 : undefined);
-// The rows for single features take an hour between them, so they run only when asked for.
+// The rows for single features take half an hour between them, so they run only when asked for.
 const chosen = positionals.length === 0 ? rows : [...rows, ...featureRows].filter((row) => isWanted(row.name));
 if (chosen.length === 0 && !isWanted("kernel"))
   throw new Error(`No row has any of these in its name: ${positionals.join(", ")}`);
 
-if (chosen.some((row) => entrantsOf(row).length > 1)) {
+if (chosen.flatMap(entrantsOf).some(({ module }) => module.pathname.includes("/peers/"))) {
   const cwd = new URL("../peers", import.meta.url);
   execFileSync("npm", ["install", "--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"], {
     cwd,

@@ -99,7 +99,21 @@ function variants(features: readonly string[], many: number): Array<{ label: str
   );
 }
 
+/** The bare engine, and then the same work through each interface. */
+const interfaces = (engine: string, count: number): Entrant[] => [
+  own(engine, count),
+  ...["sdk", "Effect", "otel"].map((via) => ({
+    name: via,
+    module: new URL(`./scallion/through.js?engine=${engine}&via=${via}`, import.meta.url),
+    count,
+  })),
+];
+
 export const featureRows: readonly Row[] = [
+  rate("interfaces: drain jobs", drain(), { concurrency: 100 }, interfaces("queue", 150_000)),
+  rate("interfaces: enqueue", send(100), {}, interfaces("queue", 150_000)),
+  rate("interfaces: runs of 3 steps", drain(), { concurrency: 100, steps: 3 }, interfaces("workflow", 10_000)),
+  rate("interfaces: consume messages", drain(), { concurrency: 100 }, interfaces("streams", 150_000)),
   ...variants([...FLOW, "progress", ...KEYED], 100_000).flatMap(({ label, ...workload }) =>
     [1000, 1_000_000].map((backlog) =>
       rate(`queue feature: ${label}, ${shown(backlog)} waiting`, drain(backlog), { ...workload, concurrency: 100 }, [

@@ -3,13 +3,19 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, inject, test } from "vitest";
 
-test("the demo serves every order, recovers from the failed charge, and shows one trace", async () => {
+async function outputOf(program) {
   const { redis, postgres } = inject("addresses");
-  const main = fileURLToPath(new URL("../dist/main.js", import.meta.url));
-  const { stdout } = await promisify(execFile)(process.execPath, [main], {
-    env: { REDIS_URL: redis, DATABASE_URL: postgres },
-  });
-  const [, effects, trace] = stdout.split("\n\n");
+  const file = fileURLToPath(new URL(`../dist/${program}.js`, import.meta.url));
+  const env = { REDIS_URL: redis, DATABASE_URL: postgres };
+  return (await promisify(execFile)(process.execPath, [file], { env })).stdout;
+}
+
+test("the Effect example charges one order, and undoes the one that is declined", async () => {
+  expect(await outputOf("effect")).toContain("stock held\ncharged 1200\nstock held\nstock put back\ndeclined 99900\n");
+});
+
+test("the demo serves every order, recovers from the failed charge, and shows one trace", async () => {
+  const [, effects, trace] = (await outputOf("main")).split("\n\n");
   const [heading, ...tree] = trace.trim().split("\n");
 
   for (const order of ["acme order-1", "acme order-2", "globex order-3"]) {

@@ -2,6 +2,7 @@ import { createQueue, defineTask } from "@scallion/queue";
 import type { Client, Payload, Setup } from "../contestant.ts";
 import { middleware } from "./defaults.ts";
 import { FEATURES } from "./features.ts";
+import { unfinishedWork } from "./unfinished.ts";
 
 const Work = defineTask<Payload>("work");
 
@@ -24,7 +25,6 @@ export async function connect({ redis, concurrency = 10, feature = "", keys = 1 
       const worker = await queue.work({ concurrency });
       return () => worker.stop();
     },
-    unfinished: () =>
-      queue.stats().then(({ scheduled, queued, running, failed }) => scheduled + queued + running + failed),
+    unfinished: () => unfinishedWork(queue),
   };
 }

@@ -2,6 +2,7 @@ import { createBroker, defineStream, idempotent, type MessageCtx } from "@scalli
 import type { Client, Payload, Setup } from "../contestant.ts";
 import { middleware } from "./defaults.ts";
 import { FEATURES } from "./features.ts";
+import { unfinishedMessages } from "./unfinished.ts";
 
 const Results = defineStream<number>("results");
 
@@ -32,9 +33,6 @@ export async function connect({ redis, concurrency = 1, feature = "", keys = 1 }
       const worker = await broker.work({ concurrency });
       return () => worker.stop();
     },
-    async unfinished() {
-      const rows = (await broker.stats()).filter(({ stream }) => stream === Work.name);
-      return rows.reduce((sum, { delayed, lag, pending, dead }) => sum + delayed + lag + pending + dead, 0);
-    },
+    unfinished: () => unfinishedMessages(broker, Work.name),
   };
 }

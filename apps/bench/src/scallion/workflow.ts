@@ -2,6 +2,7 @@ import { createWorkflows, defineEvent, defineWorkflow, type WorkflowCtx } from "
 import type { Client, Payload, Setup } from "../contestant.ts";
 import { middleware } from "./defaults.ts";
 import { FEATURES } from "./features.ts";
+import { unfinishedWork } from "./unfinished.ts";
 
 const [Work, Child] = [defineWorkflow<Payload>("work"), defineWorkflow<number>("child")];
 const Ready = defineEvent<Payload>("ready");
@@ -53,12 +54,6 @@ export async function connect({
       const worker = await workflows.work({ concurrency });
       return () => worker.stop();
     },
-    unfinished: () =>
-      workflows
-        .stats()
-        .then(
-          ({ scheduled, queued, running, suspended, failed }) =>
-            scheduled + queued + running + suspended + failed - idle,
-        ),
+    unfinished: async () => (await unfinishedWork(workflows)) - idle,
   };
 }
