@@ -72,7 +72,7 @@ export class RedisConsumer implements Consumer {
     const { dueIn, tight, throttled } = reply;
     const items = this.#toMessages(reply, request.call.number);
     // With few keys, a second claim would find them all held and only move their messages into lines.
-    if (items.length > 1) this.#fewKeys = items.filter((item) => item.follows).length > items.length / 2;
+    if (items.length > 1) this.#fewKeys = items.filter((item) => item.follows).length >= items.length / 2;
     return { refused: list(reply.refused), items, dueIn, tight, throttled, sequential: this.#fewKeys };
   }
 
