@@ -10,15 +10,13 @@ import {
   workOptions,
 } from "@scallion/runtime";
 import type { Health, StopOptions, Stopped, Worker, WorkOptions } from "@scallion/runtime/types";
-import type { Broker, MessageCtx, Stream, SubscribeOptions } from "@scallion/streams";
+import type { Broker, MessageCtx, Publishable, Stream, SubscribeOptions } from "@scallion/streams";
 import type { Signals, Workflow, WorkflowCtx, WorkflowOptions, Workflows } from "@scallion/workflow";
 import { Client } from "./client.ts";
 import { Engines } from "./engines.ts";
 import { type AppCtx, type AppOptions, appOptions } from "./options.ts";
 
 type Gives<Value> = NoInfer<Value | Promise<Value>>;
-/** With nowhere to publish it, a subscriber may return anything. */
-type Publishable<Result> = unknown extends Result ? unknown : Result | null | undefined;
 
 const STOP_SIGNALS = ["SIGTERM", "SIGINT"] as const;
 const runOptions = workOptions.extend(stopOptions.shape);

@@ -37,7 +37,7 @@ import type { BrokerStore, GroupStats } from "./store.ts";
 import { plan } from "./subscribing.ts";
 
 /** With nowhere to publish it, a handler may return anything. */
-type Returned<Result> = unknown extends Result ? unknown : Result | null | undefined;
+export type Publishable<Result> = unknown extends Result ? unknown : Result | null | undefined;
 
 /** A message broker. `Added` is what its `context` and middleware add to ctx. */
 export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCtx<unknown, Metadata> & Added> {
@@ -70,7 +70,7 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
     handler: (
       body: Body,
       ctx: MessageCtx<Body, Metadata> & WithAll<Added, List>,
-    ) => NoInfer<Returned<Result> | Promise<Returned<Result>>>,
+    ) => NoInfer<Publishable<Result> | Promise<Publishable<Result>>>,
     options: SubscribeOptions<Result, List & InOrder<MessageCtx<Body, Metadata> & Added, List>>,
   ): this {
     const settings = parseOptions(subscribeOptions, options, `subscribe("${stream?.name}")`);
@@ -82,7 +82,7 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
   /** Hands messages over several at a time. A batch gets neither `context` nor per-attempt middleware. */
   subscribeBatch<Body, Result = unknown>(
     stream: Stream<unknown, Body>,
-    handler: BatchHandler<Body, NoInfer<Returned<Result>>>,
+    handler: BatchHandler<Body, NoInfer<Publishable<Result>>>,
     options: SubscribeOptions<Result, readonly Plugin[]> & BatchOptions,
   ): this {
     const settings = parseOptions(subscribeBatchOptions, options, `subscribeBatch("${stream?.name}")`);

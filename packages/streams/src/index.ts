@@ -1,7 +1,7 @@
 export * from "@scallion/kernel";
 export type * from "@scallion/runtime/types";
 export { BaseMiddleware } from "./base-middleware.ts";
-export { type Broker, createBroker } from "./broker.ts";
+export { type Broker, createBroker, type Publishable } from "./broker.ts";
 export { defineStream, type EntryCodec, type RawMessage, type Stream, type StreamOptions } from "./contract.ts";
 export type { MessageCtx } from "./delivery.ts";
 export type { Group } from "./group.ts";
