@@ -2,6 +2,7 @@
 import { ScallionError } from "@scallion/kernel";
 import { Cause, Effect, Schema } from "effect";
 
+/** The schema of a typed failure, by which it is stored and read back. */
 export type ErrorSchema<E> = Schema.Codec<E, unknown>;
 
 /** The code of an error that carries a typed failure. */

@@ -19,7 +19,8 @@ type OptionsOf<Method> = Method extends (contract: never, handler: never, option
   ? Options
   : never;
 
-export interface Failing {
+/** What `handle` and `subscribe` take besides the engine's own options. */
+export interface FailureOptions {
   /** Failures that fit this schema are stored with their fields, for `call` and `step` to give back typed. */
   readonly error?: ErrorSchema<unknown>;
 }
@@ -28,7 +29,7 @@ function register<R>(
   add: Register,
   contract: object,
   body: (input: never, ctx: never) => Effect.Effect<unknown, unknown, R>,
-  { error, ...options }: Failing = {},
+  { error, ...options }: FailureOptions = {},
 ): Effect.Effect<void, never, Needs<R>> {
   return Effect.map(servicesFor<R>(), (services) => {
     const handler = (input: never, ctx: Ctx) =>
@@ -48,7 +49,7 @@ export function handle<Engine extends { handle: Register }, Input, Output, R>(
   engine: Engine,
   contract: Contract<Input, Output>,
   body: (input: Input, ctx: CtxOf<Engine>) => Effect.Effect<NoInfer<Output>, unknown, R>,
-  options?: NonNullable<OptionsOf<Engine["handle"]>> & Failing,
+  options?: NonNullable<OptionsOf<Engine["handle"]>> & FailureOptions,
 ): Effect.Effect<void, never, Needs<R>> {
   return register((...args) => engine.handle(...args), contract, body, options);
 }
@@ -58,7 +59,7 @@ export function subscribe<Broker extends { subscribe: Register }, Body, R>(
   broker: Broker,
   stream: Contract<Body, unknown>,
   body: (body: Body, ctx: CtxOf<Broker>) => Effect.Effect<unknown, unknown, R>,
-  options: OptionsOf<Broker["subscribe"]> & Failing,
+  options: OptionsOf<Broker["subscribe"]> & FailureOptions,
 ): Effect.Effect<void, never, Needs<R>> {
   return register((...args) => broker.subscribe(...args), stream, body, options);
 }

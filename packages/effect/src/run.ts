@@ -16,7 +16,7 @@ const promptly = new Scheduler.MixedScheduler("async", (task) => {
 });
 const usually = new Scheduler.MixedScheduler();
 
-export interface Run {
+export interface RunOptions {
   readonly services: Context.Context<never>;
   readonly ctx: Ctx;
   /** Interrupts the Effect. The promise then rejects with its reason, once the Scope has closed. */
@@ -29,7 +29,7 @@ export interface Run {
 /** Runs an Effect in a Scope of its own. */
 export async function run<A>(
   body: () => Effect.Effect<A, unknown, unknown>,
-  { services, ctx, signal, replays, error }: Run,
+  { services, ctx, signal, replays, error }: RunOptions,
 ): Promise<A> {
   // Effect would still start one whose signal is aborted.
   signal?.throwIfAborted();

@@ -12,6 +12,7 @@ export interface Step {
   readonly signal: AbortSignal;
 }
 
+/** Those of `ctx.step`, with an Effect for the undo. */
 export interface StepOptions<A, E, UndoR> {
   readonly attempts?: number;
   readonly backoff?: Duration | ((attempt: number, error: unknown) => Duration);

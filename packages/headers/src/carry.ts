@@ -2,7 +2,7 @@ import type { AsyncLocalStorage } from "node:async_hooks";
 import { type Ctx, type Plugin, UsageError } from "@scallion/kernel";
 
 /** The part of an AsyncLocalStorage that `carry` uses. Its methods make it fit a storage of any type. */
-export type Storage = Pick<AsyncLocalStorage<unknown>, "getStore"> & {
+export type CarriedStorage = Pick<AsyncLocalStorage<unknown>, "getStore"> & {
   run<Result>(value: never, fn: () => Result): Result;
 };
 
@@ -10,7 +10,7 @@ export type Storage = Pick<AsyncLocalStorage<unknown>, "getStore"> & {
  * Takes AsyncLocalStorage values from a sender to its handler, each in the header that its key names. A handler's
  * own sends carry them on. A header that the call itself sets is left as it is.
  */
-export function carry(storages: Readonly<Record<string, Storage>>): Plugin {
+export function carry(storages: Readonly<Record<string, CarriedStorage>>): Plugin {
   const carried = Object.entries(storages);
   for (const [header, storage] of carried) {
     if (typeof storage?.getStore !== "function")

@@ -19,11 +19,11 @@ export const requestHeaders: Readonly<Record<Name, AsyncLocalStorage<string | un
 };
 
 /** The headers of a fetch `Request`, or of Node's `IncomingMessage`. */
-export type Incoming =
+export type IncomingHeaders =
   { get(name: string): string | null } | Readonly<Record<string, string | readonly string[] | undefined>>;
 
 /** Runs `fn` with a request's id and trace headers. A request with no usable id gets a new one. */
-export function takeHeaders<Result>(incoming: Incoming, fn: () => Result): Result {
+export function takeHeaders<Result>(incoming: IncomingHeaders, fn: () => Result): Result {
   const read = (name: Name) => {
     const value: unknown = typeof incoming.get === "function" ? incoming.get(name) : Object(incoming)[name];
     return typeof value === "string" && SHAPES[name].test(value) ? value : undefined;

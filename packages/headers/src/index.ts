@@ -1,2 +1,2 @@
-export { carry, type Storage } from "./carry.ts";
-export { giveHeaders, type Incoming, requestHeaders, requestId, takeHeaders } from "./edge.ts";
+export { type CarriedStorage, carry } from "./carry.ts";
+export { giveHeaders, type IncomingHeaders, requestHeaders, requestId, takeHeaders } from "./edge.ts";

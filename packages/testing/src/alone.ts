@@ -1,7 +1,7 @@
 // One handler or one middleware, in an app that has nothing else.
 import { type Ctx, type Extension, type Kind, type Outcome, type Plugin, UsageError } from "@scallion/kernel";
 import type { AddsOf, Listed } from "@scallion/kernel/engine";
-import { engineOptions, parseOptions, type SendOptions, sendOptions } from "@scallion/runtime";
+import { callback, engineOptions, parseOptions, type SendOptions, sendOptions } from "@scallion/runtime";
 import {
   createApp,
   defineStream,
@@ -22,11 +22,12 @@ export interface AloneOptions extends SendOptions {
   context?: object;
 }
 
-export interface HandlerOptions extends AloneOptions {
+export interface RunHandlerOptions extends AloneOptions {
+  /** Runs around the handler, first outermost. */
   middleware?: readonly Listed<Ctx>[];
 }
 
-export interface MiddlewareOptions extends AloneOptions {
+export interface RunMiddlewareOptions extends AloneOptions {
   /** The engine that it runs on. Default "task". */
   kind?: Kind;
   input?: unknown;
@@ -34,6 +35,7 @@ export interface MiddlewareOptions extends AloneOptions {
   handler?: (input: unknown, ctx: Ctx) => unknown;
 }
 
+/** How one attempt through a middleware went. */
 export interface MiddlewareRun<C = Ctx> {
   readonly outcome: Outcome;
   /** What the middleware left as the result. */
@@ -46,11 +48,11 @@ export interface MiddlewareRun<C = Ctx> {
 }
 
 const aloneOptions = sendOptions.extend(engineOptions.pick({ context: true }).shape);
-const handlerOptions = aloneOptions.extend(engineOptions.pick({ middleware: true }).shape);
-const middlewareOptions = aloneOptions.extend({
+const runHandlerOptions = aloneOptions.extend(engineOptions.pick({ middleware: true }).shape);
+const runMiddlewareOptions = aloneOptions.extend({
   kind: z.enum(["task", "workflow", "message"]).default("task"),
   input: z.unknown().optional(),
-  handler: z.custom<(input: unknown, ctx: Ctx) => unknown>((value) => typeof value === "function").optional(),
+  handler: callback<(input: unknown, ctx: Ctx) => unknown>().optional(),
 });
 const CONTRACTS = { task: defineTask("alone"), workflow: defineWorkflow("alone"), message: defineStream("alone") };
 
@@ -59,29 +61,29 @@ export function runHandler<Sent, Input, Result, C = TaskCtx<Input>>(
   task: Task<Sent, Input, unknown, Result>,
   handler: (input: Input, ctx: C) => unknown,
   input: NoInfer<Sent>,
-  options?: HandlerOptions,
+  options?: RunHandlerOptions,
 ): Promise<Result>;
 export function runHandler<Sent, Input, Result, C = RunCtx<Input>>(
   workflow: Workflow<Sent, Input, unknown, Result>,
   handler: (input: Input, ctx: C) => unknown,
   input: NoInfer<Sent>,
-  options?: HandlerOptions,
+  options?: RunHandlerOptions,
 ): Promise<Result>;
 export function runHandler<Sent, Body, Returned, C = MessageCtx<Body>>(
   stream: Stream<Sent, Body>,
   handler: (body: Body, ctx: C) => Returned,
   body: NoInfer<Sent>,
-  options?: HandlerOptions,
+  options?: RunHandlerOptions,
 ): Promise<Awaited<Returned>>;
 export async function runHandler(
   contract: Task | Workflow | Stream,
   handler: (input: never, ctx: never) => unknown,
   input: unknown,
-  options?: HandlerOptions,
+  options?: RunHandlerOptions,
 ): Promise<unknown> {
   if (!["task", "workflow", "stream"].includes(contract?.kind))
     throw new UsageError("runHandler() takes a task, a workflow or a stream");
-  const settings = parseOptions(handlerOptions, options, "runHandler()");
+  const settings = parseOptions(runHandlerOptions, options, "runHandler()");
   const { outcome, result, error } = await runAlone(contract, handler, input, settings);
   if (outcome === "completed") return result;
   throw error;
@@ -90,9 +92,9 @@ export async function runHandler(
 /** Takes one attempt through a middleware or plugin, and tells how that went. */
 export async function runMiddleware<M extends Listed<Ctx> | Extension<MessageCtx>>(
   middleware: M,
-  options?: MiddlewareOptions,
+  options?: RunMiddlewareOptions,
 ): Promise<MiddlewareRun<Ctx & AddsOf<M>>> {
-  const { kind, input, handler, ...settings } = parseOptions(middlewareOptions, options, "runMiddleware()");
+  const { kind, input, handler, ...settings } = parseOptions(runMiddlewareOptions, options, "runMiddleware()");
   let handled = false;
   const watched = (given: unknown, ctx: Ctx) => {
     handled = true;
@@ -106,7 +108,7 @@ async function runAlone(
   contract: Task | Workflow | Stream,
   handler: (input: never, ctx: never) => unknown,
   input: unknown,
-  { context, middleware, ...send }: z.output<typeof handlerOptions>,
+  { context, middleware, ...send }: z.output<typeof runHandlerOptions>,
 ): Promise<Omit<MiddlewareRun, "handled">> {
   let result: unknown;
   let last: { ctx: Ctx; error: unknown } | undefined;

@@ -1,6 +1,7 @@
 import type { Ctx, Headers, Outcome, Plugin, Send } from "@scallion/kernel";
 import { orNothing } from "@scallion/runtime";
 
+/** A job, run, message, event or signal that was sent. */
 export interface SentRecord<Input = unknown> {
   readonly kind: Send["kind"];
   readonly name: string;

@@ -3,6 +3,7 @@ import type { EmbeddedWorkflows } from "@scallion/workflow/pglite";
 
 type RunSource = ReturnType<ReturnType<EmbeddedWorkflows["open"]>["source"]>;
 
+/** What runs in place of a step. Its result is the step's. */
 export type StepReplacement = (step: StepInfo) => unknown;
 
 export interface Crash {

@@ -71,6 +71,7 @@ export class TestApp<App extends Testable> implements AsyncDisposable {
     }
   }
 
+  /** What the function given to `testApp` returned. */
   get app(): App {
     return this.#app as App;
   }
@@ -80,6 +81,7 @@ export class TestApp<App extends Testable> implements AsyncDisposable {
     return this.#store.workflows.sql;
   }
 
+  /** The time by the test's clock. */
   now(): Date {
     return new Date(this.#clock.now());
   }
