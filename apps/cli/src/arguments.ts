@@ -1,6 +1,6 @@
 // Turns the text of arguments into values, and holds the options that several commands share.
 import { type Command, InvalidArgumentError, Option, type OptionValues } from "@commander-js/extra-typings";
-import { duration as durations, STATUSES } from "@scallion/runtime";
+import { duration as durations, positiveTimer, STATUSES, timerDuration } from "@scallion/runtime";
 import { type Status, UsageError } from "@scallion/sdk";
 import type { Filter, Scope } from "@scallion/sdk/operator";
 
@@ -14,11 +14,20 @@ export const integer =
   };
 
 /** A bare number is refused: one person means seconds by it, and another milliseconds. */
-export function duration(text: string): number {
-  const { data } = durations.safeParse(text);
-  if (data === undefined) throw new InvalidArgumentError("Expected a duration such as 250ms, 5s, 1h or 30d.");
-  return data;
-}
+const durationIn =
+  (range: typeof durations) =>
+  (text: string): number => {
+    if (!durations.safeParse(text).success)
+      throw new InvalidArgumentError("Expected a duration such as 250ms, 5s, 1h or 30d.");
+    const { data, error } = range.safeParse(text);
+    if (error) throw new InvalidArgumentError(`It is out of range: ${error.issues[0]?.message}.`);
+    return data;
+  };
+
+export const duration = durationIn(durations);
+/** What this process times itself. */
+export const timeout = durationIn(timerDuration);
+export const interval = durationIn(positiveTimer);
 
 /** A time in ISO 8601 is left for the operator to check. */
 export function timeOrAge(text: string): Date | string {

@@ -5,8 +5,8 @@ import { complain } from "./terminal/output.ts";
 export const EXIT = { problem: 1, usage: 2, missing: 3, server: 4, unconfirmed: 5 } as const;
 
 /** An error whose exit code is known already. */
-export class Failure extends Error {
-  override readonly name = "Failure";
+export class ExitError extends Error {
+  override readonly name = "ExitError";
   readonly exitCode: number;
 
   constructor(message: string, exitCode: number) {
@@ -16,14 +16,14 @@ export class Failure extends Error {
 }
 
 /** What a user can mend gets its message. Anything else is a bug, and gets its stack. */
-export function toFailure(thrown: unknown): Failure {
-  if (thrown instanceof Failure) return thrown;
+export function toExitError(thrown: unknown): ExitError {
+  if (thrown instanceof ExitError) return thrown;
   const { message = String(thrown), stack = message } = Object(thrown) as Partial<Error>;
-  if (thrown instanceof CommanderError) return new Failure(message.replace(/^error: /, ""), EXIT.usage);
-  if (thrown instanceof UsageError || thrown instanceof ValidationError) return new Failure(message, EXIT.usage);
-  if (thrown instanceof NotFoundError) return new Failure(message, EXIT.missing);
-  if (thrown instanceof StoreError || thrown instanceof SendUncertainError) return new Failure(message, EXIT.server);
-  return new Failure(stack, EXIT.problem);
+  if (thrown instanceof CommanderError) return new ExitError(message.replace(/^error: /, ""), EXIT.usage);
+  if (thrown instanceof UsageError || thrown instanceof ValidationError) return new ExitError(message, EXIT.usage);
+  if (thrown instanceof NotFoundError) return new ExitError(message, EXIT.missing);
+  if (thrown instanceof StoreError || thrown instanceof SendUncertainError) return new ExitError(message, EXIT.server);
+  return new ExitError(stack, EXIT.problem);
 }
 
 export function report(thrown: unknown): void {
@@ -31,7 +31,7 @@ export function report(thrown: unknown): void {
     process.exitCode = thrown.exitCode && EXIT.usage;
     return;
   }
-  const { message, exitCode } = toFailure(thrown);
+  const { message, exitCode } = toExitError(thrown);
   complain(message, exitCode);
   process.exitCode = exitCode;
 }

@@ -2,6 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { getBOMEncoding, TextDecoder } from "@exodus/bytes/encoding.js";
+import { orNothing } from "@scallion/runtime";
 import { UsageError } from "@scallion/sdk";
 import { printParseErrorCode, visit } from "jsonc-parser";
 
@@ -57,14 +58,7 @@ export function parseJson(text: string, origin: string, firstLine?: number): unk
   return value;
 }
 
-function isJson(text = ""): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
+const isJson = (text = ""): boolean => orNothing(() => JSON.parse(text)) !== undefined;
 
 function decode(bytes: Uint8Array, origin: string, encoding = "utf-8"): string {
   try {

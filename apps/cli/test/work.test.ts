@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { counts, eventually, range, until } from "@scallion/harness";
 import { expect, test } from "vitest";
-import { fileWith, linesOf, Mail, setUp } from "./support.ts";
+import { commandWith, fileWith, linesOf, Mail, setUp } from "./support.ts";
 
 const fixture = (name) => fileURLToPath(new URL(`./fixtures/${name}`, import.meta.url));
 
@@ -59,6 +59,13 @@ test("work that outlasts the timeout is handed back, and the exit code says so",
   child.kill("SIGTERM");
   expect([await events("stopped"), (await ended).code]).toMatchObject([[{ abandoned: [job.id] }], 1]);
   await until(job, "queued");
+});
+
+test.each([
+  [["work", "app.ts", "--timeout", "30d"], "at most 24 days"],
+  [["status", "--watch", "--interval", "0s"], "more than 0"],
+])("%j is refused, since no timer could keep it", async (args, message) => {
+  expect(await commandWith({}).run(...args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
 });
 
 test("a second signal ends it at once", async () => {

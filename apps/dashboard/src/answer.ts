@@ -1,4 +1,4 @@
-import { NotFoundError, StoreError, UsageError, ValidationError } from "@scallion/sdk";
+import { NotFoundError, SendUncertainError, StoreError, UsageError, ValidationError } from "@scallion/sdk";
 import { maskPasswords, type Operator, toJson } from "@scallion/sdk/operator";
 import type { Handler } from "hono";
 import { HTTPException } from "hono/http-exception";
@@ -32,5 +32,5 @@ export function answerCalls(operator: Operator): Handler<Visitor> {
 function statusOf(error: unknown): 400 | 404 | 500 | 503 {
   if (error instanceof UsageError || error instanceof ValidationError) return 400;
   if (error instanceof NotFoundError) return 404;
-  return error instanceof StoreError ? 503 : 500;
+  return error instanceof StoreError || error instanceof SendUncertainError ? 503 : 500;
 }

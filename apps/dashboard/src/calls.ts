@@ -1,5 +1,13 @@
 // All that the page can ask of the operator. The page takes its types from here.
-import { type LetterFilter, type Operator, type Paging, type Query, type Scope, toJson } from "@scallion/sdk/operator";
+import {
+  type Dimension,
+  type LetterFilter,
+  type Operator,
+  type Paging,
+  type Query,
+  type Scope,
+  toJson,
+} from "@scallion/sdk/operator";
 
 type Bulky = "input" | "metadata" | "headers" | "progress" | "fields" | "bytes";
 
@@ -19,7 +27,7 @@ export function readings(operator: Operator, readOnly: boolean) {
   return {
     session: () => ({ readOnly, servers: operator.servers }),
     overview: () => operator.overview(),
-    async breakdown(by: "name" | "key" | { metadata: string }, query: Query) {
+    async breakdown(by: Dimension, query: Query) {
       const { rows, complete } = await operator.breakdown(by, query);
       return { rows: rows.slice(0, MOST_ROWS), count: rows.length, complete };
     },

@@ -12,6 +12,7 @@ import { files } from "./files.generated.ts";
 import { type Access, authorized, knownHosts, ownContentOnly, sameOrigin, type Visitor } from "./guards.ts";
 
 export interface DashboardOptions {
+  /** From `createOperator()`. The dashboard never closes it. */
   operator: Operator;
   /** Asked about every request. */
   authorize(request: Request): Access | Promise<Access>;

@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { parseOptions } from "@scallion/runtime";
+import { UsageError } from "@scallion/sdk";
 import { timingSafeEqual } from "hono/utils/buffer";
 import { z } from "zod";
 import { createDashboard, type DashboardOptions, sharedOptions } from "./dashboard.ts";
@@ -16,6 +17,7 @@ export interface ServeOptions extends Omit<DashboardOptions, "authorize" | "host
   token?: string | undefined;
 }
 
+/** A dashboard that is listening. */
 export interface DashboardServer extends AsyncDisposable {
   /** What to open. It carries the token after the `#`, which a browser never sends. */
   readonly url: string;
@@ -46,7 +48,9 @@ export async function serveDashboard(options: ServeOptions): Promise<DashboardSe
 
   const handler = createDashboard({ ...shared, authorize });
   const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false }));
-  await once(server.listen(port, HOST), "listening");
+  await once(server.listen(port, HOST), "listening").catch((error: Error) => {
+    throw new UsageError(`Cannot serve the dashboard on port ${port}: ${error.message}`, { cause: error });
+  });
   const close = async () => {
     if (!server.listening) return;
     server.close().closeAllConnections();

@@ -49,7 +49,10 @@ describe("served", () => {
     await expect(serveDashboard({ operator, token: "short" })).rejects.toThrow(/token/);
     await expect(serveDashboard({ operator, host: "0.0.0.0" })).rejects.toThrow(UsageError);
     const port = Number(new URL((await served({ operator })).origin).port);
-    await expect(serveDashboard({ operator, port })).rejects.toThrow(/EADDRINUSE/);
+    await expect(serveDashboard({ operator, port })).rejects.toMatchObject({
+      name: "UsageError",
+      message: expect.stringContaining("EADDRINUSE"),
+    });
   });
 });
 

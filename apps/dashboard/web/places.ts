@@ -1,5 +1,5 @@
 // The engines as the page names them, and the addresses of its views.
-import type { Place, Scope } from "@scallion/sdk/operator";
+import type { Filter, Place, Scope } from "@scallion/sdk/operator";
 import { Layers, type LucideIcon, Waves, Workflow } from "lucide-react";
 import { createSearchParams, useSearchParams } from "react-router";
 
@@ -53,4 +53,11 @@ export function useFields<Shape extends object>(...names: (keyof Shape & string)
   return Object.fromEntries(
     given(Object.fromEntries(names.map((name) => [name, params.get(name) ?? undefined]))),
   ) as Partial<Shape>;
+}
+
+/** "tenant=acme" as a filter of the metadata. */
+export function metadataFilter(text: string | undefined): Pick<Filter, "metadata"> {
+  if (text === undefined) return {};
+  const [field = "", ...value] = text.split("=");
+  return { metadata: { [field.trim()]: value.join("=").trim() } };
 }

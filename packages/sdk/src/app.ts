@@ -17,7 +17,7 @@ import { Engines } from "./engines.ts";
 import { type Feed, type SignalFromOptions, type StartFromOptions, signalling, starting } from "./feeds.ts";
 import type { Contract, CtxOf, InputOf, OptionsOf, ReturnedBy } from "./handling.ts";
 import { type InspectOptions, inspect, type WorkTree } from "./inspect.ts";
-import { type AppCtx, type AppOptions, appOptions } from "./options.ts";
+import { type AppCtx, type AppOptions, appOptions, onBehalfOf } from "./options.ts";
 
 type Gives<Value> = NoInfer<Value | Promise<Value>>;
 
@@ -28,14 +28,17 @@ const runOptions = workOptions.extend(stopOptions.shape);
 export class App<Added = object, Metadata = unknown> extends Client<Metadata> implements AsyncDisposable {
   readonly #onClose = new Set<() => void>();
 
+  /** It throws if the app has no `redis`. */
   get queue(): Queue<Added, Metadata> {
     return this.engines.get("queue") as never;
   }
 
+  /** It throws if the app has no `postgres`. */
   get workflows(): Workflows<Added, Metadata> {
     return this.engines.get("workflows") as never;
   }
 
+  /** It throws if the app has no `redis`. */
   get broker(): Broker<Added, Metadata> {
     return this.engines.get("broker") as never;
   }
@@ -56,6 +59,7 @@ export class App<Added = object, Metadata = unknown> extends Client<Metadata> im
     return this.use({ onError: fn }) as never;
   }
 
+  /** Registers the handler of a task or a workflow. */
   handle<
     C extends Contract,
     const List extends readonly Listed<CtxOf<C, unknown, Metadata> & Added>[],
@@ -79,6 +83,7 @@ export class App<Added = object, Metadata = unknown> extends Client<Metadata> im
     return this;
   }
 
+  /** Registers the handler of a stream's messages for one consumer group. */
   subscribe<Body, const List extends readonly Listed<MessageCtx<Body, Metadata> & Added>[], Result = unknown>(
     stream: Stream<unknown, Body>,
     handler: (body: Body, ctx: MessageCtx<Body, Metadata> & WithAll<Added, List>) => Gives<Publishable<Result>>,
@@ -88,6 +93,7 @@ export class App<Added = object, Metadata = unknown> extends Client<Metadata> im
     return this;
   }
 
+  /** The same, several messages at a time. */
   subscribeBatch<Body, Result = unknown>(
     stream: Stream<unknown, Body>,
     handler: BatchHandler<Body, NoInfer<Publishable<Result>>>,
@@ -103,7 +109,7 @@ export class App<Added = object, Metadata = unknown> extends Client<Metadata> im
     workflow: Workflow<Input, unknown, unknown, unknown>,
     options: StartFromOptions<NoInfer<Body>, MessageCtx<NoInfer<Body>, Metadata> & Added, NoInfer<Input>, Metadata>,
   ): this {
-    return this.#feed(stream, starting(this.engines.get("workflows"), workflow, options));
+    return this.#feed("startFrom()", stream, starting(this.engines.get("workflows"), workflow, options));
   }
 
   /** Signals a run for each message of a stream, once. A message whose run is not open fails, and is retried. */
@@ -113,12 +119,12 @@ export class App<Added = object, Metadata = unknown> extends Client<Metadata> im
     signal: Name,
     options: SignalFromOptions<NoInfer<Body>, MessageCtx<NoInfer<Body>, Metadata> & Added, NoInfer<SentBy<S[Name]>>>,
   ): this {
-    return this.#feed(stream, signalling(this.engines.get("workflows"), workflow, signal, options));
+    return this.#feed("signalFrom()", stream, signalling(this.engines.get("workflows"), workflow, signal, options));
   }
 
   /** The tree of runs, steps, jobs and messages that came from the one with this id. */
   inspect(id: string, options?: InspectOptions): Promise<WorkTree> {
-    return inspect(this.engines.sources, id, options);
+    return inspect(this.engines.reach, id, options);
   }
 
   /** Starts a worker on every engine, and resolves once all are running. Each has `concurrency` slots of its own. */
@@ -173,8 +179,8 @@ export class App<Added = object, Metadata = unknown> extends Client<Metadata> im
     await this.close();
   }
 
-  #feed(stream: Stream, { handler, options }: Feed): this {
-    this.engines.get("broker").subscribe(stream, handler, options as never);
+  #feed(caller: string, stream: Stream, { handler, options }: Feed): this {
+    onBehalfOf(caller, () => this.engines.get("broker").subscribe(stream, handler, options as never));
     return this;
   }
 

@@ -11,20 +11,20 @@ type Sending<Metadata> = QueueSends<Metadata, InTransaction> & BrokerSends<Metad
 type Forward = (...args: unknown[]) => Promise<unknown>;
 
 /** Headers add up, and `metadata` is replaced whole. What is malformed passes through, for the engine to refuse. */
-function within(scope: SendOptions | undefined, options: unknown = {}): unknown {
+function withScope(scope: SendOptions | undefined, options: unknown = {}): unknown {
   if (!scope || !isRecord(options)) return options;
   const { headers = {}, metadata = scope.metadata } = options as SendOptions;
   return { ...(options as object), metadata, headers: isRecord(headers) ? { ...scope.headers, ...headers } : headers };
 }
 
 function scoped(scope: SendOptions, [first, second, third]: unknown[]): unknown[] {
-  if (!Array.isArray(first)) return [first, second, within(scope, third)];
+  if (!Array.isArray(first)) return [first, second, withScope(scope, third)];
   // A bulk call that mixes contracts. An item's options go over the call's, so they need the scope beneath them too.
   const { headers, metadata } = Object(second) as SendOptions;
   const items = first.map((item) =>
-    isRecord(item?.options) ? { ...item, options: within(scope, { headers, metadata, ...item.options }) } : item,
+    isRecord(item?.options) ? { ...item, options: withScope(scope, { headers, metadata, ...item.options }) } : item,
   );
-  return [items, within(scope, second)];
+  return [items, withScope(scope, second)];
 }
 
 /** Sends work to any engine of an app. Each method is the engine's own, with this client's scope beneath its options. */
@@ -46,7 +46,7 @@ export class Client<Metadata = unknown> {
 
   /** A client whose sends all have this metadata and these headers. It shares the app's connections. */
   with(scope: SendOptions<Metadata>): Client<Metadata> {
-    return new Client(this.engines, within(this.#scope, parseOptions(sendOptions, scope, "with()")) as SendOptions);
+    return new Client(this.engines, withScope(this.#scope, parseOptions(sendOptions, scope, "with()")) as SendOptions);
   }
 
   #forward(name: "queue" | "workflows" | "broker", method: keyof Sends<Metadata>): never {

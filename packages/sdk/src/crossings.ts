@@ -7,6 +7,7 @@ import type { Crossing, Operation, Signals, WorkflowCtx } from "@scallion/workfl
 /** A call has a job of its own, so it takes nothing by which it could be another's duplicate. */
 export type CallOptions<Metadata = unknown> = Omit<EnqueueOptions<Metadata>, "id" | "unique" | "debounce" | "throttle">;
 
+/** What an app adds to the ctx of a run. */
 export interface Crossings<Metadata = unknown> {
   /** Enqueues a job, once, and gives its result or throws its error. It is cancelled if this run is, or fails. */
   readonly call: <Input, Result>(

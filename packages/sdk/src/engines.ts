@@ -3,16 +3,26 @@ import { createQueue, type Queue } from "@scallion/queue";
 import { type Broker, createBroker } from "@scallion/streams";
 import { createWorkflows, type Workflows } from "@scallion/workflow";
 import { crossingsTo } from "./crossings.ts";
-import type { Sources } from "./inspect.ts";
+import type { Reach } from "./inspect.ts";
 import type { Lineage } from "./lineage/lineage.ts";
 import { openLineage } from "./lineage/stores.ts";
-import type { AppSettings } from "./options.ts";
+import { type AppSettings, onBehalfOf } from "./options.ts";
 
 interface ByName {
   queue: Queue;
   workflows: Workflows;
   broker: Broker;
 }
+
+const MAKERS: Record<keyof ByName, (options: never) => unknown> = {
+  queue: createQueue,
+  workflows: createWorkflows,
+  broker: createBroker,
+};
+
+const open = (name: keyof ByName, options: object): Partial<ByName> => ({
+  [name]: onBehalfOf(`createApp(), in its ${name}`, () => MAKERS[name](options as never)),
+});
 
 /** The engines that an app has a server for. */
 export class Engines {
@@ -32,16 +42,15 @@ export class Engines {
     lineage,
     ...shared
   }: AppSettings) {
+    const [onRedis, onPostgres] = [
+      { ...shared, redis, prefix },
+      { ...shared, postgres, schema },
+    ];
     this.#byName = {
-      ...((redis ?? store.queue) !== undefined && {
-        queue: createQueue({ ...shared, ...queue, redis, prefix, store: store.queue } as never),
-      }),
-      ...((redis ?? store.broker) !== undefined && {
-        broker: createBroker({ ...shared, ...broker, redis, prefix, store: store.broker } as never),
-      }),
-      ...((postgres ?? store.workflows) !== undefined && {
-        workflows: createWorkflows({ ...shared, ...workflows, postgres, schema, store: store.workflows } as never),
-      }),
+      ...((redis ?? store.queue) !== undefined && open("queue", { ...onRedis, ...queue, store: store.queue })),
+      ...((redis ?? store.broker) !== undefined && open("broker", { ...onRedis, ...broker, store: store.broker })),
+      ...((postgres ?? store.workflows) !== undefined &&
+        open("workflows", { ...onPostgres, ...workflows, store: store.workflows })),
     };
     this.all = Object.values(this.#byName);
     const { queue: jobs, broker: streams, workflows: runs } = this.#byName;
@@ -54,12 +63,12 @@ export class Engines {
       crossings,
     );
     if (lineage > 0 && (jobs || streams)) {
-      this.lineage = openLineage({ ...shared, redis, prefix } as never, lineage);
+      this.lineage = openLineage(onRedis as never, lineage);
       for (const engine of this.all) (engine as Queue).use(this.lineage);
     }
   }
 
-  get sources(): Sources {
+  get reach(): Reach {
     const { queue, broker, workflows } = this.#byName;
     return { queues: queue ? [queue] : [], broker, workflows, lineage: this.lineage };
   }

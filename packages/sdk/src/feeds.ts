@@ -1,6 +1,6 @@
 // Subscriptions that feed a stream's messages to workflows.
 import { createHash } from "node:crypto";
-import { checkContract, parseOptions } from "@scallion/runtime";
+import { callback, checkContract, parseOptions } from "@scallion/runtime";
 import type { MessageCtx, SubscribeOptions } from "@scallion/streams";
 import type { InvokeOptions, Workflow, Workflows } from "@scallion/workflow";
 import { z } from "zod";
@@ -20,12 +20,14 @@ type FeedOptions<Body, Ctx> = Omit<
   filter?: From<Body, Ctx, boolean>;
 };
 
+/** Those of a subscription, and how a message becomes a start. */
 export type StartFromOptions<Body, Ctx, Input, Metadata> = FeedOptions<Body, Ctx> &
   Mapping<"input", Body, Ctx, Input> & {
     /** The options of each start. By default its `id` is made from the message's. */
     start?: From<Body, Ctx, InvokeOptions<Metadata>>;
   };
 
+/** Those of a subscription, and how a message becomes a signal. */
 export type SignalFromOptions<Body, Ctx, Payload> = FeedOptions<Body, Ctx> &
   Mapping<"payload", Body, Ctx, Payload> & {
     /** The id of the run to signal. */
@@ -38,8 +40,7 @@ export interface Feed {
   readonly options: object;
 }
 
-const from = <Value>() =>
-  z.custom<From<unknown, MessageCtx, Value>>((value) => typeof value === "function", "expected a function");
+const from = <Value>() => callback<From<unknown, MessageCtx, Value>>();
 const same = (body: unknown) => body;
 const unwanted = z.never("expected none, since each message must reach the workflow once").optional();
 

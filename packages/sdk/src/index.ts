@@ -8,6 +8,7 @@ export {
   type Queue,
   type Task,
   type TaskCtx,
+  type TaskOptions,
 } from "@scallion/queue";
 export type * from "@scallion/runtime/types";
 export {
@@ -22,6 +23,8 @@ export {
   type PublishOptions,
   RejectMessage,
   type Stream,
+  type SubscribeOptions,
+  type TrackedMessage,
 } from "@scallion/streams";
 export {
   defineEvent,
@@ -30,11 +33,13 @@ export {
   type RunInfo,
   type StartOptions,
   type Step,
+  type StepOptions,
   type StepRecord,
   type Transaction,
   type Workflow,
   type WorkflowCtx,
   type WorkflowEvent,
+  type WorkflowOptions,
   type Workflows,
 } from "@scallion/workflow";
 export { type App, createApp } from "./app.ts";

@@ -1,7 +1,7 @@
 import { NotFoundError } from "@scallion/kernel";
 import type { JobInfo, Queue } from "@scallion/queue";
 import { checkName, count, parseOptions, storable } from "@scallion/runtime";
-import type { Broker, MessageInfo } from "@scallion/streams";
+import type { Broker, TrackedMessage } from "@scallion/streams";
 import type { RunInfo, StepRecord, Workflows } from "@scallion/workflow";
 import { z } from "zod";
 import type { Lineage, Offspring, Whereabouts } from "./lineage/lineage.ts";
@@ -28,8 +28,9 @@ export type WorkTree =
   | Node<"workflow", RunInfo | undefined>
   | Node<"step", StepRecord>
   | Node<"task", JobInfo | undefined>
-  | Node<"message", MessageInfo | undefined>;
+  | Node<"message", TrackedMessage | undefined>;
 
+/** Where `inspect` starts, and how far it goes. */
 export interface InspectOptions {
   /** By default it is the first that has the id, in this order: a run, a job, a message. */
   kind?: Whereabouts["kind"];
@@ -40,7 +41,7 @@ export interface InspectOptions {
 }
 
 /** Where `inspect` looks. */
-export interface Sources {
+export interface Reach {
   readonly workflows: Workflows | undefined;
   readonly queues: readonly Queue[];
   readonly broker: Broker | undefined;
@@ -48,51 +49,54 @@ export interface Sources {
 }
 
 type Lead = Whereabouts & Partial<Offspring>;
-type Info = RunInfo | JobInfo | MessageInfo;
+type Info = RunInfo | JobInfo | TrackedMessage;
 
 const inspectOptions = z.strictObject({
   kind: z.enum(["workflow", "task", "message"]).optional(),
   queue: storable.optional(),
   limit: count.default(1000),
 });
-const MESSAGE_ID = /^\d{1,19}-\d{1,19}(\/\d+)?$/;
-/** A stream has at most this many partitions, and each may have an entry with the same number. */
-const PARTITIONS = 256;
+export const MESSAGE_ID = /^\d{1,19}-\d{1,19}(\/\d+)?$/;
+const LARGEST_PAGE = 1000;
 /** What was sent this long before its sender was came from earlier work with the same id. Clocks differ by less. */
 const CLOCK_MARGIN = 60_000;
 
-const unlessMissing = (error: unknown) => (error instanceof NotFoundError ? undefined : Promise.reject(error));
+/** For what may have been removed at any moment. */
+export function unlessMissing(error: unknown): undefined {
+  if (!(error instanceof NotFoundError)) throw error;
+}
+
 const keyOf = ({ kind, queue, id }: Whereabouts) => JSON.stringify([kind, queue, id]);
 const runAt = (id: string): Whereabouts => ({ kind: "workflow", queue: "", id });
 
-export async function inspect(sources: Sources, id: string, options?: InspectOptions): Promise<WorkTree> {
+export async function inspect(reach: Reach, id: string, options?: InspectOptions): Promise<WorkTree> {
   checkName("An id", id);
   const { kind, queue, limit } = parseOptions(inspectOptions, options, "inspect()");
-  const streams = MESSAGE_ID.test(id) ? ((await sources.broker?.stats()) ?? []).map(({ stream }) => stream) : [];
+  const streams = MESSAGE_ID.test(id) ? ((await reach.broker?.stats()) ?? []).map(({ stream }) => stream) : [];
   const places: Whereabouts[] = [
     runAt(id),
-    ...sources.queues.map(({ name }) => ({ kind: "task", queue: name, id }) as const),
+    ...reach.queues.map(({ name }) => ({ kind: "task", queue: name, id }) as const),
     ...[...new Set(streams)].map((stream) => ({ kind: "message", queue: stream, id }) as const),
   ].filter((place) => (kind ?? place.kind) === place.kind && (queue ?? place.queue) === place.queue);
 
-  const walk = new Walk(sources, limit);
-  for (const place of places) if (await walk.read(place)) return walk.from(place);
+  const reader = new TreeReader(reach, limit);
+  for (const place of places) if (await reader.read(place)) return reader.from(place);
   throw new NotFoundError(`There is no run, job or message "${id}": it never existed, or its record was removed`);
 }
 
 /** Visits each piece of work once, since one that was a duplicate can have several senders, or be its own. */
-class Walk {
-  readonly #sources: Sources;
+class TreeReader {
+  readonly #reach: Reach;
   readonly #seen = new Set<string>();
   #room: number;
 
-  constructor(sources: Sources, limit: number) {
-    this.#sources = sources;
+  constructor(reach: Reach, limit: number) {
+    this.#reach = reach;
     this.#room = limit - 1;
   }
 
   async read({ kind, queue, id }: Whereabouts): Promise<Info | undefined> {
-    const { workflows, queues, broker } = this.#sources;
+    const { workflows, queues, broker } = this.#reach;
     if (kind === "workflow") return workflows?.run(id).info().catch(unlessMissing);
     if (kind === "task")
       return queues
@@ -100,11 +104,7 @@ class Walk {
         ?.job(id)
         .info()
         .catch(unlessMissing);
-    if (!MESSAGE_ID.test(id)) return undefined;
-    const page = await broker
-      ?.browse(queue, { from: id, limit: id.includes("/") ? PARTITIONS : 1 })
-      .catch(unlessMissing);
-    return page?.items.find((message) => message.id === id);
+    return broker?.message(queue, id).catch(unlessMissing);
   }
 
   async from(lead: Lead): Promise<WorkTree> {
@@ -136,21 +136,29 @@ class Walk {
   }
 
   async #stepsOf(id: string): Promise<StepRecord[]> {
-    return (await this.#sources.workflows?.run(id).steps().catch(unlessMissing)) ?? [];
+    return (await this.#reach.workflows?.run(id).steps().catch(unlessMissing)) ?? [];
   }
 
   async #leadsOf(parent: Lead, info: Info | undefined): Promise<Lead[]> {
-    const { workflows, lineage } = this.#sources;
-    const limit = Math.min(1000, this.#room + 1);
+    // One more than there is room for shows that the tree is truncated.
+    const limit = this.#room + 1;
     const [runs, offspring = []] = await Promise.all([
-      parent.kind === "workflow" ? workflows?.list({ parent: parent.id, limit }) : undefined,
-      lineage?.offspringOf(parent, this.#room + 1),
+      parent.kind === "workflow" ? this.#runsStartedBy(parent.id, limit) : [],
+      this.#reach.lineage?.offspringOf(parent, limit),
     ]);
     const since = info && "sentAt" in info ? info.sentAt.getTime() - CLOCK_MARGIN : 0;
-    return [
-      ...(runs?.items.toReversed() ?? []).map(({ id }) => runAt(id)),
-      ...offspring.filter(({ sentAt }) => sentAt >= since),
-    ];
+    return [...runs, ...offspring.filter(({ sentAt }) => sentAt >= since)];
+  }
+
+  async #runsStartedBy(parent: string, most: number): Promise<Lead[]> {
+    const runs: Lead[] = [];
+    let cursor: string | undefined;
+    do {
+      const page = await this.#reach.workflows?.list({ parent, limit: Math.min(LARGEST_PAGE, most), cursor });
+      runs.push(...(page?.items ?? []).map(({ id }) => runAt(id)));
+      cursor = page?.cursor;
+    } while (cursor !== undefined && runs.length < most);
+    return runs.reverse();
   }
 
   /** Those that no other part of the tree has, as far as there is room. */

@@ -1,3 +1,4 @@
+import { UsageError } from "@scallion/kernel";
 import type { QueueOptions, Task, TaskCtx } from "@scallion/queue";
 import { type EngineOptions, engineOptions, record } from "@scallion/runtime";
 import type { BrokerOptions, MessageCtx } from "@scallion/streams";
@@ -20,6 +21,7 @@ export interface AppStore {
   workflows?: WorkflowsOptions<never, never, never>["store"];
 }
 
+/** What `createApp` takes: the servers, and what all engines share. */
 export interface AppOptions<Context, Metadata, List>
   extends EngineOptions<Context, Metadata, List>,
     Partial<OnRedis & OnPostgres> {
@@ -34,7 +36,13 @@ export interface AppOptions<Context, Metadata, List>
   broker?: Own<BrokerOptions<never, never, never>>;
 }
 
-const SERVERS = { redis: ["prefix", "queue", "broker"], postgres: ["schema", "workflows"] } as const;
+const SERVER_OF = {
+  queue: "redis",
+  broker: "redis",
+  workflows: "postgres",
+  prefix: "redis",
+  schema: "postgres",
+} as const;
 const SHARED = new Set([...Object.keys(engineOptions.shape), "redis", "prefix", "postgres", "schema", "store"]);
 
 const own = record
@@ -48,7 +56,7 @@ const own = record
   })
   .optional();
 /** The engine that takes it checks it. */
-const passedOn = z.unknown().optional();
+export const passedOn = z.unknown().optional();
 
 export const appOptions = engineOptions
   .extend({ redis: passedOn, prefix: passedOn, postgres: passedOn, schema: passedOn })
@@ -56,13 +64,27 @@ export const appOptions = engineOptions
   .extend({ store: z.strictObject({ queue: passedOn, broker: passedOn, workflows: passedOn }).optional() })
   .extend({ queue: own, workflows: own, broker: own })
   .superRefine((options, check) => {
-    if (Object.values(options.store ?? {}).some(Boolean)) return;
-    if (options.redis === undefined && options.postgres === undefined)
+    const { redis, postgres, store = {} } = options;
+    const isEmbedded = Object.values(store).some(Boolean);
+    if (redis === undefined && postgres === undefined && !isEmbedded)
       check.addIssue({ code: "custom", message: "expected redis, postgres or both, or an embedded store" });
-    for (const server of ["redis", "postgres"] as const) {
-      for (const key of SERVERS[server].filter((key) => options[key] !== undefined && options[server] === undefined))
+    // A test swaps the servers for stores, and may leave the rest as it is.
+    const stored: Record<string, unknown> = { ...store, prefix: isEmbedded, schema: isEmbedded };
+    for (const [key, server] of Object.entries(SERVER_OF)) {
+      if (Reflect.get(options, key) !== undefined && options[server] === undefined && !stored[key])
         check.addIssue({ code: "custom", path: [key], message: `it needs the option ${server}` });
     }
   });
 
 export type AppSettings = z.output<typeof appOptions>;
+
+/** An engine checks the options that are passed on to it, but its error must name the call that the user made. */
+export function onBehalfOf<T>(caller: string, passOn: () => T): T {
+  try {
+    return passOn();
+  } catch (error) {
+    const [opening] = (error instanceof UsageError && /^Invalid options for .*?\):/.exec(error.message)) || [];
+    if (opening === undefined) throw error;
+    throw new UsageError(`Invalid options for ${caller}:${(error as Error).message.slice(opening.length)}`);
+  }
+}

@@ -1,6 +1,7 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { eventually, forever, latch } from "@scallion/harness";
+import { memoryQueue } from "@scallion/queue/memory";
 import {
   createApp,
   defineEvent,
@@ -10,6 +11,7 @@ import {
   UsageError,
   ValidationError,
 } from "@scallion/sdk";
+import { createOperator } from "@scallion/sdk/operator";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { setUp } from "./support.ts";
@@ -139,9 +141,21 @@ test.each([
   [{ redis: "redis://x", postgress: "postgres://x" }, /postgress/],
   [{ redis: "redis://x", workflows: {} }, /workflows.*needs the option postgres/],
   [{ redis: "redis://x", queue: { logger: console } }, /logger.*one level up/],
-  [{ redis: "redis://x", broker: { retension: "1d" } }, /retension/],
+  [{ redis: "redis://x", broker: { retension: "1d" } }, /createApp\(\), in its broker: .*retension/],
+  [{ redis: "redis://x", queue: { name: 1 } }, /createApp\(\), in its queue: name/],
+  [{ redis: 6379 }, /createApp\(\), in its queue: redis/],
+  [{ postgres: "postgres://x", schema: 1 }, /createApp\(\), in its workflows: schema/],
+  [{ store: { queue: memoryQueue() }, workflows: { migrat: false } }, /workflows.*needs the option postgres/],
 ])("createApp(%j) is refused", (options, message) => {
   expect(() => createApp(options)).toThrow(message);
+});
+
+test("an option that is passed on to an engine is refused in the name of the call that took it", () => {
+  const { app } = setUp();
+  const slip = { group: "checkout", atempts: 1 };
+  expect(() => createOperator({ redis: 6379 })).toThrow("Invalid options for createOperator(): redis");
+  expect(() => app.startFrom(Orders, Checkout, slip)).toThrow(/for startFrom\(\): .*atempts/);
+  expect(() => app.signalFrom(Orders, Checkout, "paid", { ...slip, run: String })).toThrow(/signalFrom\(\): .*atempts/);
 });
 
 test("run() ends when the app is closed, and leaves no signal handler", async () => {

@@ -74,6 +74,15 @@ test("a tree is bounded, and work that sends itself is shown once", async () => 
   ]);
 });
 
+test("a run's children are all shown, even if they are more than a page", async () => {
+  const { app } = setUp();
+  app.handle(Checkout, (_order, ctx) => ctx.step("fan out", async () => void (await app.startMany(Ship, range(1001)))));
+  const run = await app.start(Checkout, 0);
+  await app.drain();
+  const { children, truncated } = await app.inspect(run.id, { limit: 2000 });
+  expect([children.filter(({ kind }) => kind === "workflow").length, truncated]).toEqual([1001, false]);
+});
+
 test.each([
   [4, [0, 0, 1, 1, 1]],
   [0, [0, 0, 0, 0, 0]],

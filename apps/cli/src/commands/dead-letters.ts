@@ -1,6 +1,6 @@
 import type { Command } from "@commander-js/extra-typings";
 import { NotFoundError, UsageError } from "@scallion/sdk";
-import type { Json, LetterFilter, LetterGroup, Operator, Selection } from "@scallion/sdk/operator";
+import type { Json, LetterFilter, LetterGroup, LetterSelection, Operator } from "@scallion/sdk/operator";
 import { filterOf, given, integer, timeOrAge, withFilter } from "../arguments.ts";
 import { parseJson } from "../inputs.ts";
 import { operate } from "../operate.ts";
@@ -45,7 +45,7 @@ const groupTable = (groups: readonly Json<LetterGroup>[]) =>
     ]),
   );
 
-async function pick(operator: Operator, ids: readonly string[], flags: Picking): Promise<Selection> {
+async function pick(operator: Operator, ids: readonly string[], flags: Picking): Promise<LetterSelection> {
   const filter = { ...letterFilterOf(flags), ...(ids.length > 0 && { id: ids }) };
   if (Object.keys(filter).length === 0 && !flags.all)
     throw new UsageError("Pass ids, a filter such as --error, or --all");
@@ -71,7 +71,7 @@ async function pick(operator: Operator, ids: readonly string[], flags: Picking):
   return selection;
 }
 
-function tell(verb: "replay" | "delete", { groups }: Selection, count: number, dryRun = false): Promise<void> {
+function tell(verb: "replay" | "delete", { groups }: LetterSelection, count: number, dryRun = false): Promise<void> {
   const done = dryRun ? `Would ${verb}` : verb === "replay" ? "Replayed" : "Deleted";
   return show({ dryRun, count, groups }, (shown) => [
     groupTable(shown.groups),
@@ -79,7 +79,7 @@ function tell(verb: "replay" | "delete", { groups }: Selection, count: number, d
   ]);
 }
 
-async function ask(action: string, { groups, count }: Selection, yes: boolean | undefined): Promise<void> {
+async function ask(action: string, { groups, count }: LetterSelection, yes: boolean | undefined): Promise<void> {
   if (count === 0) return;
   if (!yes && process.stdin.isTTY && !program.opts().json)
     process.stderr.write(`${format(groups, (shown) => [groupTable(shown)])}\n`);

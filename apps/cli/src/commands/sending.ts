@@ -1,6 +1,6 @@
 import { Option } from "@commander-js/extra-typings";
 import { UsageError } from "@scallion/sdk";
-import type { Operator, Sent } from "@scallion/sdk/operator";
+import type { Operator, Receipt } from "@scallion/sdk/operator";
 import { duration, given, integer, pairs } from "../arguments.ts";
 import { type FileFlags, type Inputs, parseJson, readInputs } from "../inputs.ts";
 import { operate } from "../operate.ts";
@@ -29,7 +29,7 @@ function inputsOf(
   return readInputs("-", flags);
 }
 
-async function warnIfUnhandled(operator: Operator, name: string, { kind, source }: Sent): Promise<void> {
+async function warnIfUnhandled(operator: Operator, name: string, { kind, source }: Receipt): Promise<void> {
   // The send has succeeded, whatever becomes of this.
   const workers = await operator.workers({ kind, source }).catch(() => undefined);
   if (workers?.every(({ names }) => !names.includes(name)))

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Option } from "@commander-js/extra-typings";
-import { duration, given, integer } from "../arguments.ts";
+import { given, integer, timeout } from "../arguments.ts";
 import { operate, untilInterrupted } from "../operate.ts";
 import { program } from "../program.ts";
 import { line, show } from "../terminal/output.ts";
@@ -13,7 +13,7 @@ export function addServing(): void {
     .option("-p, --processes <count>", "how many processes to keep running", integer(1, 1024), 1)
     .option("-c, --concurrency <count>", "handlers at once, for each engine of each process", integer(1))
     .option("--drain", "end once nothing is due")
-    .option("--timeout <duration>", "how long running work gets to finish after a signal (default: 25s)", duration)
+    .option("--timeout <duration>", "how long running work gets to finish after a signal (default: 25s)", timeout)
     .option("--port <port>", "serve /health and Prometheus's /metrics; 0 picks a free port", integer(0, 65_535))
     .option("--host <address>", "the address for --port", "127.0.0.1")
     .action(async (module, { processes, concurrency, drain = false, timeout = 25_000, port, host }) => {

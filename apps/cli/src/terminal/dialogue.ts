@@ -1,5 +1,5 @@
 import { createLogUpdate } from "log-update";
-import { EXIT, Failure } from "../exits.ts";
+import { EXIT, ExitError } from "../exits.ts";
 import { note } from "./output.ts";
 import { render, type Text } from "./text.ts";
 
@@ -26,12 +26,12 @@ export async function withProgress<T>(doing: string, work: (tell: Tell) => Promi
 /** Throws unless --yes was given, or a person says yes. `action` is what would be done. */
 export async function confirm(action: Text, yes: boolean | undefined): Promise<void> {
   if (yes) return;
-  if (!process.stdin.isTTY) throw new Failure(`This would ${render(action)}. Pass --yes to do it`, EXIT.unconfirmed);
+  if (!process.stdin.isTTY) throw new ExitError(`This would ${render(action)}. Pass --yes to do it`, EXIT.unconfirmed);
   const prompts = await import("@clack/prompts");
   const answer = await prompts.confirm({
     message: `Really ${render(action)}?`,
     initialValue: false,
     output: process.stderr,
   });
-  if (answer !== true) throw new Failure("Nothing was changed", EXIT.unconfirmed);
+  if (answer !== true) throw new ExitError("Nothing was changed", EXIT.unconfirmed);
 }

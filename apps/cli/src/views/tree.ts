@@ -1,9 +1,9 @@
-import type { Json, Tree } from "@scallion/sdk/operator";
+import type { ItemTree, Json } from "@scallion/sdk/operator";
 import type { Branch } from "../terminal/output.ts";
 import { style, type Text } from "../terminal/text.ts";
 import { errorText, NOUNS, placeName, relative, span, toned, valueText } from "./words.ts";
 
-type Work = Json<Tree>;
+type Work = Json<ItemTree>;
 type Step = Work["steps"][number];
 type Attempt = Step["attempts"][number];
 

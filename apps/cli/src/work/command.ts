@@ -6,9 +6,9 @@ import { style, type Text } from "../terminal/text.ts";
 import { span } from "../views/words.ts";
 import type { Orders } from "./messages.ts";
 import { type Address, serveProbe } from "./probe.ts";
-import { type Event, Supervisor } from "./supervisor.ts";
+import { type ProcessEvent, Supervisor } from "./supervisor.ts";
 
-function describe(event: Event): Text {
+function describe(event: ProcessEvent): Text {
   if (event.event === "died") return style("red", `died, and starts again in ${span(event.restartIn)}: ${event.cause}`);
   if (event.event !== "stopped") return event.event === "ready" ? "is working" : "found nothing more due";
   return ["stopped", event.abandoned.length > 0 && [", and handed back ", event.abandoned.length, " unfinished"]];

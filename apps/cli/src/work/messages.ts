@@ -13,7 +13,8 @@ export interface Orders {
 }
 
 export interface Answers {
-  health: Health;
+  /** Of each app or engine that the module exports. */
+  health: Health[];
   /** In the JSON form of prom-client. */
   metrics: object[];
   backlog: object[];

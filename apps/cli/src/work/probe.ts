@@ -15,7 +15,7 @@ type Reply = [status: number, type: string, body: string];
 
 async function health(supervisor: Supervisor): Promise<Reply> {
   const { ready, slots, stopping } = supervisor;
-  const reports = await Promise.all(ready.map((slot) => supervisor.ask(slot, "health")));
+  const reports = (await Promise.all(ready.map((slot) => supervisor.ask(slot, "health")))).flat();
   const problems = [
     ...(stopping ? ["Stopping"] : []),
     ...(ready.length < slots ? [`${slots - ready.length} of ${slots} processes are not running`] : []),

@@ -2,10 +2,10 @@ import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { within } from "@scallion/runtime";
-import { EXIT, Failure } from "../exits.ts";
+import { EXIT, ExitError } from "../exits.ts";
 import type { Answers, Orders, ToSupervisor, ToWorker } from "./messages.ts";
 
-export type Event = { slot: number; pid: number | undefined } & (
+export type ProcessEvent = { slot: number; pid: number | undefined } & (
   | { event: "ready" | "drained" }
   | { event: "stopped"; abandoned: readonly string[] }
   | { event: "died"; cause: string; restartIn: number }
@@ -15,7 +15,7 @@ export interface Surroundings {
   readonly env: NodeJS.ProcessEnv;
   /** Where the app's own output goes. */
   readonly stdout: NodeJS.WriteStream;
-  onEvent(event: Event): void;
+  onEvent(event: ProcessEvent): void;
 }
 
 const RESTART = { soonest: 100, latest: 10_000 };
@@ -33,7 +33,7 @@ export class Supervisor {
   readonly #stopping = new AbortController();
   readonly #questions = new Map<number, (answer: unknown) => void>();
   #asked = 0;
-  #failure: Failure | undefined;
+  #failure: ExitError | undefined;
 
   constructor(orders: Orders, slots: number, surroundings: Surroundings) {
     this.slots = slots;
@@ -84,12 +84,12 @@ export class Supervisor {
       if (last?.type === "stopped") onEvent({ event: "stopped", slot, pid, abandoned: last.abandoned });
       if (this.stopping) {
         if (last?.type === "stopped" ? last.abandoned.length > 0 : last !== undefined)
-          this.#failure ??= new Failure("Not all work had finished. What had not will run again", EXIT.problem);
+          this.#failure ??= new ExitError("Not all work had finished. What had not will run again", EXIT.problem);
         return;
       }
       // A mistake in the module or its settings would only be made again. Later, a server may be away for a while.
       if (last?.type === "failed" ? isFirst || this.#orders.drain : isFirst && !last) {
-        this.#failure ??= new Failure(cause, last?.type === "failed" ? last.exitCode : EXIT.problem);
+        this.#failure ??= new ExitError(cause, last?.type === "failed" ? last.exitCode : EXIT.problem);
         return this.stop();
       }
       wait =

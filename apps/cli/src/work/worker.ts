@@ -1,6 +1,6 @@
 // The entry of a worker process.
-import { type App, type Health, UsageError } from "@scallion/sdk";
-import { toFailure } from "../exits.ts";
+import { type App, UsageError } from "@scallion/sdk";
+import { toExitError } from "../exits.ts";
 import { loadModule } from "../modules.ts";
 import type { Answers, Orders, ToSupervisor, ToWorker } from "./messages.ts";
 
@@ -26,20 +26,10 @@ async function load(): Promise<App[]> {
   throw new UsageError(`${orders.module} must export an app, an engine or a list of them, by default or as "app"`);
 }
 
-async function healthOf(apps: readonly App[]): Promise<Health> {
-  const reports = await Promise.all(apps.map((app) => app.health()));
-  return {
-    ok: reports.every(({ ok }) => ok),
-    problems: reports.flatMap(({ problems }) => problems),
-    workers: Math.max(...reports.map(({ workers }) => workers)),
-    unhandled: reports.flatMap(({ unhandled }) => unhandled),
-  };
-}
-
 async function answerQuestions(apps: readonly App[]): Promise<void> {
   const { measure } = await import("./metrics.ts");
   const answers: { [Topic in keyof Answers]: () => Promise<Answers[Topic]> } = {
-    health: () => healthOf(apps),
+    health: () => Promise.all(apps.map((app) => app.health())),
     ...measure(apps, slot),
   };
   process.on("message", async (message: ToWorker) => {
@@ -73,7 +63,7 @@ try {
     end === "drained" ? { type: end } : { type: "stopped", abandoned: reports.flatMap((each) => each.abandoned) },
   );
 } catch (error) {
-  const { message, exitCode } = toFailure(error);
+  const { message, exitCode } = toExitError(error);
   await tell({ type: "failed", message, exitCode });
   process.exitCode = exitCode;
 }

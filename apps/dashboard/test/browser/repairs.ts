@@ -82,6 +82,8 @@ describe("repairs", () => {
     };
     await send("{ to: ada }");
     await sees(page, "This is not JSON, so nothing was sent.");
+    await send('{ "account": 12345678901234567891 }');
+    await sees(page, "A number is too large to be kept exactly.");
     await send(JSON.stringify({ ...shown, to: "ada@example.com" }));
     await until(job, "completed");
     expect(handled).toEqual([{ ...kept, to: "ada@example.com" }]);

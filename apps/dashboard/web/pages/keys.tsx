@@ -1,8 +1,8 @@
 import { MailWarning } from "lucide-react";
 import { Link } from "react-router";
 import { Breakdown } from "../parts/breakdown.tsx";
-import { metadataFilter, Slice } from "../parts/slice.tsx";
-import { address, useFields } from "../places.ts";
+import { Slice } from "../parts/slice.tsx";
+import { address, metadataFilter, useFields } from "../places.ts";
 import { Card } from "../ui/card.tsx";
 import { Filters } from "../ui/filters.tsx";
 import { Page } from "../ui/page.tsx";

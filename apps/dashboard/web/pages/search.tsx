@@ -1,8 +1,7 @@
 import { Navigate } from "react-router";
 import { useCall } from "../api.ts";
 import { Items, ItemTable } from "../parts/items.tsx";
-import { metadataFilter } from "../parts/slice.tsx";
-import { itemAddress, useFields } from "../places.ts";
+import { itemAddress, metadataFilter, useFields } from "../places.ts";
 import { Card } from "../ui/card.tsx";
 import { Page } from "../ui/page.tsx";
 import { Loaded } from "../ui/states.tsx";

@@ -1,4 +1,4 @@
-import type { Query } from "@scallion/sdk/operator";
+import type { Dimension, Query } from "@scallion/sdk/operator";
 import { ChartBarBig } from "lucide-react";
 import { sum } from "../activity.ts";
 import { type Reply, useCall } from "../api.ts";
@@ -11,7 +11,7 @@ import { Clip, Count } from "../ui/values.tsx";
 type Row = Reply<"breakdown">["rows"][number];
 
 interface BreakdownProps {
-  by: "name" | "key" | { metadata: string };
+  by: Dimension;
   query: Query;
   addressOf?(value: string): string;
 }

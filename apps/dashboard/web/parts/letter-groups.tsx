@@ -3,12 +3,11 @@ import { CircleCheck } from "lucide-react";
 import { useState } from "react";
 import { type Reply, useCall } from "../api.ts";
 import { number, plural } from "../format.ts";
-import { address, scopeOf } from "../places.ts";
+import { address, metadataFilter, scopeOf } from "../places.ts";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { Clip, Count, PlaceLink, Time } from "../ui/values.tsx";
 import { Repairs } from "./repairs.tsx";
-import { metadataFilter } from "./slice.tsx";
 
 type Group = Reply<"letterGroups">["rows"][number];
 

@@ -6,13 +6,6 @@ import { Tabs } from "../ui/filters.tsx";
 import { Breakdown } from "./breakdown.tsx";
 import { Items } from "./items.tsx";
 
-/** "tenant=acme" as a filter of the metadata. */
-export function metadataFilter(text: string | undefined): Pick<Filter, "metadata"> {
-  if (text === undefined) return {};
-  const [field = "", ...value] = text.split("=");
-  return { metadata: { [field.trim()]: value.join("=").trim() } };
-}
-
 const KINDS = Object.entries(ENGINES).map(([value, { item }]) => ({ value, title: capital(`${item}s`) }));
 
 /** All the work of one key or tenant, across the engines. */

@@ -1,8 +1,8 @@
 // Lays the tree of a job or a run out as the lanes of a timeline.
+import type { ErrorJson } from "@scallion/sdk/operator";
 import { Box, CornerDownRight, Hourglass, type LucideIcon, Moon, RotateCw, Undo2, Users } from "lucide-react";
 import type { Reply } from "../api.ts";
 import { ENGINES, itemAddress } from "../places.ts";
-import type { Failure } from "../ui/values.tsx";
 
 export type Tree = Reply<"inspect">;
 type Step = Tree["steps"][number];
@@ -13,7 +13,7 @@ export interface Bar {
   /** Undefined while it goes on. */
   readonly to: number | undefined;
   readonly status: string;
-  readonly error?: Failure | undefined;
+  readonly error?: ErrorJson | undefined;
 }
 
 export interface Lane {
@@ -49,7 +49,7 @@ const stretch = (
   from: string | undefined,
   to: string | undefined,
   status: string,
-  error: Failure | undefined,
+  error: ErrorJson | undefined,
 ): Bar[] => (from === undefined ? [] : [{ from: Date.parse(from), to: timeOf(to), status, error }]);
 
 export function lanesOf(tree: Tree, depth = 0, above = ""): Lane[] {

@@ -1,12 +1,8 @@
+import type { Page } from "@scallion/sdk";
 import { ChevronLeft, ChevronRight, ScanSearch } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useLive } from "../api.ts";
 import { Empty, Loaded } from "./states.tsx";
-
-interface Page<Row> {
-  readonly items: readonly Row[];
-  readonly cursor?: string | undefined;
-}
 
 interface PagedProps<Row> {
   /** What is listed. When it changes, the list starts again. */

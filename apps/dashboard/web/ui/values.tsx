@@ -1,6 +1,6 @@
 // Users' values, which are only ever shown as text.
-import type { Place } from "@scallion/sdk/operator";
-import { type ReactNode, useState } from "react";
+import type { ErrorJson, Place } from "@scallion/sdk/operator";
+import { useState } from "react";
 import { Link } from "react-router";
 import { number, relative } from "../format.ts";
 import { ENGINES, placeAddress } from "../places.ts";
@@ -79,28 +79,21 @@ export function Text({ text }: { text: string }) {
   );
 }
 
-export function TextCard({ title, text, aside }: { title: string; text: string; aside?: ReactNode }) {
+export function TextCard({ title, text }: { title: string; text: string }) {
   if (text === "" || text === "{}") return null;
   return (
-    <Card title={title} aside={aside}>
+    <Card title={title}>
       <Text text={text} />
     </Card>
   );
 }
 
-export interface Failure {
-  readonly name: string;
-  readonly message: string;
-  readonly stack?: string | undefined;
-  readonly cause?: unknown;
-}
+export const headline = ({ name, message }: ErrorJson): string => `${name}: ${message}`;
 
-export const headline = ({ name, message }: Failure): string => `${name}: ${message}`;
-
-export function trace(error: Failure): string {
+export function trace(error: ErrorJson): string {
   const { stack = "", message, cause } = error;
   const own = stack.includes(message) ? stack : `${headline(error)}\n${stack}`;
   if (cause === undefined || cause === null) return own;
-  const isError = typeof (cause as Failure).stack === "string";
-  return `${own}\nCaused by ${isError ? trace(cause as Failure) : pretty(cause)}`;
+  const isError = typeof (cause as ErrorJson).stack === "string";
+  return `${own}\nCaused by ${isError ? trace(cause as ErrorJson) : pretty(cause)}`;
 }

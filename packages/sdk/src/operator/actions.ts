@@ -1,13 +1,25 @@
 // Pausing and purging, which mean something a little different on each engine.
-import { UsageError } from "@scallion/kernel";
-import { storable } from "@scallion/runtime";
+import { type Kind, UsageError } from "@scallion/kernel";
+import { type Status, storable } from "@scallion/runtime";
 import type { Broker } from "@scallion/streams";
 import type { z } from "zod";
 import { walksOfWork } from "./listing.ts";
-import { kind, type rehearsal, scope, statuses } from "./options.ts";
-import { labelOf, nothingCalled, type Sources, type WorkSource } from "./sources.ts";
-import type { Place, Scope } from "./types.ts";
+import { type dryRunOptions, kind, scope, statuses } from "./options.ts";
+import { labelOf, nothingCalled, type Place, type Scope } from "./places.ts";
+import type { Sources, WorkSource } from "./sources.ts";
 import { pagesOf } from "./walks.ts";
+
+/** A queue, a schema or all the groups of a stream; or in it one key, one workflow's name or one group. */
+export interface PauseTarget extends Scope {
+  kind: Kind;
+  name?: string;
+  key?: string;
+}
+
+/** Jobs or runs with these statuses, or the messages that one consumer group has not read. */
+export interface PurgeTarget extends PauseTarget {
+  status?: Status | readonly Status[];
+}
 
 export const pauseTarget = scope.extend({ kind, name: storable.exactOptional(), key: storable.exactOptional() });
 export const purgeTarget = pauseTarget.extend({ status: statuses });
@@ -51,7 +63,7 @@ export async function setPaused(
 export async function purge(
   sources: Sources,
   target: z.output<typeof purgeTarget>,
-  { dryRun, onProgress }: z.output<typeof rehearsal>,
+  { dryRun, onProgress }: z.output<typeof dryRunOptions>,
 ): Promise<number> {
   if (target.kind === "message") return skipUnread(sources, target, dryRun);
   const { kind, source, group, ...wanted } = target;

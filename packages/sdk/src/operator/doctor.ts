@@ -1,7 +1,7 @@
 import { type Check, checksOf } from "@scallion/runtime";
-import { overview } from "./overview.ts";
-import { expected, type Family, gather, labelOf, type Sources, type WorkSource } from "./sources.ts";
-import type { GroupStanding, Place, WorkStanding } from "./types.ts";
+import { type GroupStanding, overview, type WorkStanding } from "./overview.ts";
+import { labelOf, type Place } from "./places.ts";
+import { expected, type Family, gather, type Sources, type WorkSource } from "./sources.ts";
 
 const checksAt = (place: Place) => checksOf(labelOf(place).replaceAll('"', ""));
 

@@ -1,10 +1,39 @@
 // Jobs, runs and messages in one shape, and finding one by its id.
-import { NotFoundError, UsageError } from "@scallion/kernel";
+import { type Headers, NotFoundError, UsageError } from "@scallion/kernel";
 import type { Job, JobInfo } from "@scallion/queue";
+import type { Status } from "@scallion/runtime";
 import type { Broker, MessageInfo, TrackedMessage } from "@scallion/streams";
 import type { Run, RunInfo } from "@scallion/workflow";
-import { gather, labelOf, membersOf, type Sources, type WorkSource } from "./sources.ts";
-import type { Item, Scope } from "./types.ts";
+import { MESSAGE_ID, unlessMissing } from "../inspect.ts";
+import { labelOf, type Place, type Scope } from "./places.ts";
+import { gather, membersOf, type Sources, type WorkSource } from "./sources.ts";
+
+/** A job, a run or a message. */
+export interface Item extends Place {
+  readonly id: string;
+  readonly name: string;
+  /** Undefined for a message, which has one in each group: see `ItemTree.deliveries`. */
+  readonly status: Status | undefined;
+  readonly key: string | undefined;
+  readonly input: unknown;
+  /** The fields of a message that cannot be decoded. */
+  readonly fields?: Record<string, string>;
+  readonly headers: Headers;
+  readonly metadata: unknown;
+  readonly sentAt: Date;
+  readonly priority?: number;
+  readonly dueAt?: Date | undefined;
+  readonly endedAt?: Date | undefined;
+  readonly worker?: string | undefined;
+  /** A job's progress, or a run's state. */
+  readonly progress?: unknown;
+  /** The id of the run that started it. */
+  readonly parent?: string | undefined;
+  /** How many of its attempts have failed. */
+  readonly failures?: number;
+  /** Its latest. */
+  readonly error?: Error | undefined;
+}
 
 export interface FoundWork {
   readonly item: Item;
@@ -18,8 +47,6 @@ export interface FoundMessage {
 }
 
 export type Found = FoundWork | FoundMessage;
-
-const MESSAGE_ID = /^\d+-\d+(\/\d+)?$/;
 
 export const handleOf = (home: WorkSource, id: string): Job | Run =>
   home.kind === "task" ? home.engine.job(id) : home.engine.run(id);
@@ -39,11 +66,6 @@ export function itemOfMessage(
 ): Item {
   const own = { id, name: stream, status: undefined, key, input: body, headers, metadata, sentAt: publishedAt };
   return { kind: "message", source: stream, ...own, ...(body === undefined && { fields: raw.fields }) };
-}
-
-/** For what may have been removed at any moment. */
-export function unlessMissing(error: unknown): undefined {
-  if (!(error instanceof NotFoundError)) throw error;
 }
 
 async function readWork(home: WorkSource, id: string): Promise<FoundWork[]> {

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { UsageError } from "@scallion/kernel";
 
+/** What `toJson` makes of an error. */
 export interface ErrorJson {
   readonly name: string;
   readonly message: string;

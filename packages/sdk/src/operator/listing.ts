@@ -1,13 +1,22 @@
 import type { JobStatus } from "@scallion/queue";
 import { fieldOf, hasFields, orNothing, type Page, type Stats, toStats } from "@scallion/runtime";
 import type { Broker } from "@scallion/streams";
-import { itemOfMessage, itemOfWork, search } from "./items.ts";
+import { type Item, itemOfMessage, itemOfWork, search } from "./items.ts";
 import type { QuerySettings } from "./options.ts";
 import type { Sources, WorkSource } from "./sources.ts";
-import type { Breakdown, Item } from "./types.ts";
 import { PATIENCE, pagesOf, pageThrough, type Walk } from "./walks.ts";
 
+/** How the work that matches a query is spread over names, keys or the values of a field of the metadata. */
+export interface Breakdown {
+  /** The largest first. `value` is undefined for the work that has none. */
+  readonly rows: ReadonlyArray<{ readonly value: string | undefined; readonly total: number; readonly counts: Stats }>;
+  /** False if there is more work than one call counts. */
+  readonly complete: boolean;
+}
+
+/** What a breakdown counts by. */
 export type Dimension = "name" | "key" | { metadata: string };
+
 type Fields = Record<string, string | number | boolean | null>;
 
 /** What a breakdown looks at in each place. */

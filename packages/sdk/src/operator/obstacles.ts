@@ -1,5 +1,38 @@
 import type { GlobalRule, WorkerInfo } from "@scallion/runtime";
-import type { Reason } from "./types.ts";
+
+/** The sort of a `Reason`, for programs. */
+export type Cause =
+  | "ended"
+  | "running"
+  | "undoing"
+  | "delayed"
+  | "backoff"
+  | "sleeping"
+  | "signal"
+  | "event"
+  | "child"
+  | "paused"
+  | "no-worker"
+  | "key-limit"
+  | "order"
+  | "concurrency"
+  | "rate"
+  | "window"
+  | "backlog";
+
+/** One thing that keeps work from running. */
+export interface Reason {
+  readonly cause: Cause;
+  /** A sentence for people. It holds users' text. */
+  readonly text: string;
+  /** The consumer group that it is about, for a message. */
+  readonly group?: string;
+  /** The work that it waits for, or that holds the limit. */
+  readonly ids?: readonly string[];
+  readonly until?: Date | undefined;
+  /** The name of the signal or event that it waits for. */
+  readonly awaits?: string;
+}
 
 /** What there is to know about work that no worker holds, whatever its engine. */
 export interface Situation {

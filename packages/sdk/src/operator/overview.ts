@@ -1,21 +1,53 @@
-// How every place is doing, and who works on it.
-import type { WorkerInfo } from "@scallion/runtime";
+// How every place is doing.
+import type { Stats, WorkerInfo } from "@scallion/runtime/types";
 import type { Broker } from "@scallion/streams";
-import {
-  expected,
-  gather,
-  isWithin,
-  labelOf,
-  membersOf,
-  nothingCalled,
-  placeOf,
-  type Sources,
-  type WorkSource,
-} from "./sources.ts";
-import type { GroupStanding, Overview, PlacedSchedule, PlacedWorker, Scope, WorkStanding } from "./types.ts";
+import { isWithin, labelOf, nothingCalled, type Place, type Scope } from "./places.ts";
+import { withHandlers } from "./rosters.ts";
+import { expected, gather, membersOf, type Sources, type WorkSource } from "./sources.ts";
 
-/** An app has a worker on each of its engines, even on one for which it has no handler. */
-const withHandlers = (workers: readonly WorkerInfo[]) => workers.filter(({ names }) => names.length > 0);
+/** How a queue, a schema or a consumer group is doing. */
+interface Standing extends Place {
+  /** Totals that only grow, whatever is replayed or removed. Two readings give a rate. */
+  readonly totals: { readonly completed: number; readonly failed: number };
+  /** How long the oldest work that is due has been waiting, in milliseconds, or 0. */
+  readonly oldestAge: number;
+  readonly paused: boolean;
+  /** How many live workers take from it. */
+  readonly workers: number;
+  /** The names that have work due and no live worker. */
+  readonly unhandled: readonly string[];
+}
+
+/** How a queue or a schema is doing. */
+export interface WorkStanding extends Standing {
+  readonly kind: "task" | "workflow";
+  readonly counts: Stats;
+  readonly pausedKeys: readonly string[];
+  /** Only a workflow can be paused by name. */
+  readonly pausedNames: readonly string[];
+}
+
+/** `group` is undefined for a stream that has none yet. The counts are those of `broker.stats()`. */
+export interface GroupStanding extends Standing {
+  readonly kind: "message";
+  readonly length: number;
+  readonly delayed: number;
+  readonly lag: number;
+  readonly pending: number;
+  readonly dead: number;
+  readonly lost: number;
+}
+
+/** How every place was doing at one time. */
+export interface Overview {
+  readonly at: Date;
+  readonly queues: readonly WorkStanding[];
+  readonly workflows: readonly WorkStanding[];
+  readonly streams: readonly GroupStanding[];
+  /** Why something is missing from the above. A server that is down does not hide the other. */
+  readonly problems: readonly string[];
+}
+
 const processesOf = (workers: readonly WorkerInfo[]) => new Set(workers.map(({ host, pid }) => `${host} ${pid}`)).size;
 
 export async function pausesOf(home: WorkSource): Promise<{ all: boolean; names: string[]; keys: string[] }> {
@@ -88,22 +120,4 @@ export async function overview(sources: Sources, scope: Scope): Promise<Overview
     streams,
     problems: [...new Set(problems)],
   };
-}
-
-export async function workers(sources: Sources, scope: Scope): Promise<PlacedWorker[]> {
-  const [work, groups = []] = await Promise.all([sources.work(scope), sources.broker(scope)?.activity()]);
-  const ofWork = work.map(async (home) =>
-    withHandlers(await home.engine.workers()).map((worker) => ({ ...placeOf(home), ...worker })),
-  );
-  const ofGroups = groups.flatMap(({ stream, group, workers }) =>
-    workers.map((worker): PlacedWorker => ({ kind: "message", source: stream, group, ...worker })),
-  );
-  return [...(await Promise.all(ofWork)).flat(), ...ofGroups.filter((place) => isWithin(place, scope))];
-}
-
-export async function schedules(sources: Sources, scope: Scope): Promise<PlacedSchedule[]> {
-  const lists = (await sources.work(scope)).map(async (home) =>
-    (await home.engine.schedules.list()).map((schedule) => ({ ...placeOf(home), ...schedule })),
-  );
-  return (await Promise.all(lists)).flat();
 }

@@ -1,19 +1,52 @@
-import { UsageError } from "@scallion/kernel";
+import { type Duration, type Kind, UsageError } from "@scallion/kernel";
 import { defineTask } from "@scallion/queue";
 import { callback, type Serializer, storable } from "@scallion/runtime";
 import { type Broker, defineStream } from "@scallion/streams";
 import { defineWorkflow } from "@scallion/workflow";
 import { z } from "zod";
-import { kind, longCall } from "./options.ts";
-import { type Family, labelOf, membersOf, placeOf, type Sources, type WorkSource } from "./sources.ts";
-import type { Place, Sent } from "./types.ts";
+import { kind, type ProgressOptions, progressOptions } from "./options.ts";
+import { labelOf, type Place, placeOf } from "./places.ts";
+import { type Family, membersOf, type Sources, type WorkSource } from "./sources.ts";
+
+/** Where `send` sends. */
+export interface SendTarget {
+  kind: Kind;
+  /** The name of the task, the workflow or the stream. */
+  name: string;
+  /** The queue or the schema. It is needed only if there are several. */
+  source?: string;
+}
+
+/** They apply to every input. */
+export interface OperatorSendOptions extends ProgressOptions {
+  /** For a single input. */
+  id?: string;
+  key?: string;
+  delay?: Duration;
+  /** Not for a message. */
+  priority?: number;
+  headers?: Record<string, unknown>;
+  metadata?: unknown;
+  /** Names an input in errors, by its place from 0. */
+  label?: (place: number) => string;
+}
+
+/** What became of one input, signal or event. */
+export interface Receipt extends Place {
+  readonly id: string;
+  readonly duplicate: boolean;
+}
 
 export const sendTarget = z.strictObject({ kind, name: storable, source: storable.exactOptional() });
 /** The engine checks the rest. */
-export const sendSettings = longCall.extend({ label: callback<(place: number) => string>().optional() }).loose();
+export const operatorSendOptions = progressOptions
+  .extend({ label: callback<(place: number) => string>().optional() })
+  .loose();
 
-type Receipts = ReadonlyArray<{ readonly id: string; readonly duplicate: boolean }>;
-type Outlet = { place: Place; send(inputs: readonly unknown[], options: object): Promise<Receipts> };
+type Outlet = {
+  place: Place;
+  send(inputs: readonly unknown[], options: object): Promise<ReadonlyArray<Omit<Receipt, keyof Place>>>;
+};
 
 const INPUTS_IN_A_CALL = 5000;
 
@@ -53,8 +86,8 @@ export async function send(
   serializer: Serializer | undefined,
   target: z.output<typeof sendTarget>,
   inputs: readonly unknown[],
-  { onProgress, label = (place) => `input ${place + 1}`, ...options }: z.output<typeof sendSettings>,
-): Promise<Sent[]> {
+  { onProgress, label = (place) => `input ${place + 1}`, ...options }: z.output<typeof operatorSendOptions>,
+): Promise<Receipt[]> {
   if (!Array.isArray(inputs)) throw new UsageError("send() takes an array of inputs");
   if (options.id !== undefined && inputs.length > 1)
     throw new UsageError(`An id is for one input, and there are ${inputs.length}`);
@@ -64,7 +97,7 @@ export async function send(
   const partSize = serializer ? INPUTS_IN_A_CALL : inputs.length;
 
   const outlet = await outletFor(sources, target);
-  const sent: Sent[] = [];
+  const sent: Receipt[] = [];
   while (sent.length < inputs.length) {
     const part = inputs.slice(sent.length, sent.length + partSize);
     const receipts = await outlet.send(part, options).catch((error: Error) => {

@@ -1,4 +1,4 @@
-import { type Logger, NotFoundError, UsageError } from "@scallion/kernel";
+import { type Logger, NotFoundError } from "@scallion/kernel";
 import { createQueue, type Queue } from "@scallion/queue";
 import { Engine, orNothing, type Server } from "@scallion/runtime";
 import { type Broker, createBroker } from "@scallion/streams";
@@ -7,7 +7,7 @@ import type { App } from "../app.ts";
 import { inspect, type WorkTree } from "../inspect.ts";
 import { openLineage } from "../lineage/stores.ts";
 import type { ServerSettings } from "./options.ts";
-import type { Item, Place, Scope } from "./types.ts";
+import { isWithin, labelOf, noServer, nothingCalled, type Place, placeOf, type Scope } from "./places.ts";
 
 /** A queue or a schema, and the engine that reaches it. */
 export type WorkSource =
@@ -27,28 +27,17 @@ export interface Family {
   open(name: string): WorkSource;
 }
 
-const NOUNS = { task: "queue", workflow: "schema", message: "stream" };
 const quiet: Logger = { debug() {}, info() {}, warn() {}, error() {} };
-
-export const placeOf = ({ kind, source, group }: Place): Place => ({ kind, source, ...(group && { group }) });
-
-export const labelOf = ({ kind, source, group }: Place): string =>
-  `${group === undefined ? "" : `group "${group}" of the `}${NOUNS[kind]} "${source}"`;
-
-export const isWithin = (place: Place, { kind, source, group }: Scope): boolean =>
-  (kind ?? place.kind) === place.kind &&
-  (source ?? place.source) === place.source &&
-  (group ?? place.group) === place.group;
 
 interface Parts {
   readonly families: readonly Family[];
   readonly broker: Broker | undefined;
   /** `homes` are the queues and the schema that the tree may reach into. */
-  trace(root: Item, homes: readonly WorkSource[]): Promise<WorkTree>;
+  trace(root: Place & { id: string }, homes: readonly WorkSource[]): Promise<WorkTree>;
   close(): Promise<void>;
 }
 
-const whereIs = ({ kind, source }: Item) => ({ kind, ...(kind !== "workflow" && { queue: source }) });
+const whereIs = ({ kind, source }: Place) => ({ kind, ...(kind !== "workflow" && { queue: source }) });
 
 /** Every place that an operator can see. */
 export class Sources {
@@ -178,16 +167,6 @@ export async function membersOf(family: Family, { source }: Scope): Promise<Work
 /** The family as it ought to be, for reports that must say what is missing. */
 export const expected = ({ given, ...family }: Family): Family =>
   given === undefined ? family : { ...family, names: async () => [given] };
-
-export function nothingCalled({ kind, source, group }: Scope): NotFoundError {
-  if (group !== undefined)
-    return new NotFoundError(`There is no group "${group}"${source === undefined ? "" : ` of a stream "${source}"`}`);
-  return new NotFoundError(`There is no ${kind ? NOUNS[kind] : "queue, schema or stream"} "${source}"`);
-}
-
-function noServer(kind: Place["kind"]): UsageError {
-  return new UsageError(`No ${kind === "workflow" ? "Postgres" : "Redis"} was given, so there is no ${NOUNS[kind]}`);
-}
 
 /** Runs each, so that one that fails hides none of the others. */
 export async function gather<T>(calls: ReadonlyArray<Promise<readonly T[]>>): Promise<{ found: T[]; errors: Error[] }> {

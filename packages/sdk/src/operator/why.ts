@@ -2,14 +2,21 @@
 import type { Status, WorkerInfo } from "@scallion/runtime";
 import type { Delivery } from "@scallion/streams";
 import type { StepRecord } from "@scallion/workflow";
-import type { Found, FoundMessage, FoundWork } from "./items.ts";
+import type { Found, FoundMessage, FoundWork, Item } from "./items.ts";
 import { toJson } from "./json.ts";
 import { walksOfWork } from "./listing.ts";
-import { obstacles, type Situation } from "./obstacles.ts";
+import { obstacles, type Reason, type Situation } from "./obstacles.ts";
 import { pausesOf } from "./overview.ts";
-import { labelOf, type WorkSource } from "./sources.ts";
-import type { Item, Reason } from "./types.ts";
+import { labelOf } from "./places.ts";
+import type { WorkSource } from "./sources.ts";
 import { pageThrough } from "./walks.ts";
+
+/** What `why` gives. */
+export interface Explanation {
+  readonly item: Item;
+  /** At least one. */
+  readonly reasons: readonly Reason[];
+}
 
 const ENDINGS: Record<string, string> = {
   completed: "It has completed",
