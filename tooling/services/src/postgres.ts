@@ -70,22 +70,21 @@ export async function startPostgresServer(sandbox: Sandbox, release?: string): P
 export async function startPgBouncer(sandbox: Sandbox, serverUrl: string): Promise<string> {
   const file = provide(PGBOUNCER, sandbox);
   const { account } = PGBOUNCER;
-  const [cwd, url, port] = [
-    sandbox.folder("pgbouncer", account),
-    new URL(serverUrl),
-    await getPort({ host: "127.0.0.1" }),
-  ];
+  const cwd = sandbox.folder("pgbouncer", account);
+  const url = new URL(serverUrl);
+  const port = await getPort({ host: "127.0.0.1" });
   const settings = [
-    ...["[databases]", `* = host=127.0.0.1 port=${url.port}`],
-    ...[
-      "[pgbouncer]",
-      "listen_addr = 127.0.0.1",
-      `listen_port = ${port}`,
-      "unix_socket_dir =",
-      "auth_type = scram-sha-256",
-      "auth_file = users",
-    ],
-    ...["pool_mode = transaction", "default_pool_size = 40", "max_client_conn = 500"],
+    "[databases]",
+    `* = host=127.0.0.1 port=${url.port}`,
+    "[pgbouncer]",
+    "listen_addr = 127.0.0.1",
+    `listen_port = ${port}`,
+    "unix_socket_dir =",
+    "auth_type = scram-sha-256",
+    "auth_file = users",
+    "pool_mode = transaction",
+    "default_pool_size = 40",
+    "max_client_conn = 500",
   ];
   writeFileSync(join(cwd, "users"), `"${url.username}" "${url.password}"\n`);
   writeFileSync(join(cwd, "pgbouncer.ini"), settings.join("\n"));

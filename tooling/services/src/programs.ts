@@ -36,26 +36,13 @@ export function provide(program: Program, sandbox: Sandbox): string {
 
   const prefix = condaPrefix(program, sandbox);
   const sudo = isRoot() ? [] : ["sudo", "-n"];
+  const mamba = ["micromamba", "create", "-y", "-q", "-r", join(CACHE, "mamba"), "-p", prefix];
+  const spec = [program.conda, program.release].filter(Boolean).join("=");
   const installers = [
     {
       name: "micromamba",
       usable: () => has("micromamba") && program.conda !== undefined,
-      commands: [
-        [
-          "micromamba",
-          "create",
-          "-y",
-          "-q",
-          "-r",
-          join(CACHE, "mamba"),
-          "-p",
-          prefix,
-          "--override-channels",
-          "-c",
-          "conda-forge",
-          [program.conda, program.release].filter(Boolean).join("="),
-        ],
-      ],
+      commands: [[...mamba, "--override-channels", "-c", "conda-forge", spec]],
     },
     { name: "Homebrew", usable: () => has("brew") && !isRoot(), commands: [["brew", "install", program.brew]] },
     {
