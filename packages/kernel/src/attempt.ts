@@ -214,7 +214,7 @@ export class Attempt extends Onion<Ctx> {
       inOrder(hooks, (hook) => {
         try {
           const returned = call(hook);
-          return isThenable(returned) ? returned.then(undefined, log) : undefined;
+          return isThenable(returned) ? Promise.resolve(returned).catch(log) : undefined;
         } catch (error) {
           return log(error);
         }

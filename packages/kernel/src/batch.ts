@@ -5,6 +5,7 @@ import type { Logger } from "./logger.ts";
 import { around, failed, type Result, succeeded } from "./onion.ts";
 import type { Plugin } from "./plugin.ts";
 
+/** One job, run or message of a batch. Its input is validated. */
 export interface BatchItem<Input = unknown> extends Pick<Ctx, "id" | "attempt" | "headers" | "metadata"> {
   readonly input: Input;
   /** Fails this item alone. */

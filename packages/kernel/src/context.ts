@@ -2,8 +2,11 @@ import { UsageError } from "./errors.ts";
 import { bindLogger, type Logger } from "./logger.ts";
 import { isThenable, type MaybePromise } from "./promises.ts";
 
+/** What an engine works on. */
 export type Kind = "task" | "workflow" | "message";
+/** How an attempt ended. Commit what middleware began only if it is "completed". */
 export type Outcome = "completed" | "failed" | "timed-out" | "cancelled" | "released" | "suspended";
+/** Values that travel beside an input, and can be read even when that cannot. */
 export type Headers = Record<string, unknown>;
 
 /** What every handler, middleware and hook gets, on every engine. There is one for each attempt. */

@@ -8,6 +8,7 @@ export interface Passed<Adds> {
   readonly [adds]: Adds;
 }
 
+/** Runs the rest of the chain, once, and gives its result. `keys` are merged onto ctx. */
 export interface Next {
   (): Promise<Passed<object>>;
   <Adds extends object>(keys: Adds): Promise<Passed<Adds>>;

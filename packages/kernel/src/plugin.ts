@@ -11,6 +11,7 @@ export interface EngineInfo {
   readonly logger: Logger;
 }
 
+/** What `onError` is told of an attempt that failed. */
 export interface Failure<C = Ctx> {
   readonly error: unknown;
   readonly ctx: C;

@@ -17,6 +17,7 @@ interface Outgoing {
   readonly schedule?: string | undefined;
 }
 
+/** A job, run, event or signal on its way to its store. */
 export interface SendCommand extends Outgoing {
   readonly kind: "task" | "workflow" | "event" | "signal";
   /** The queue that it is sent to. */

@@ -16,7 +16,8 @@ import {
   via,
 } from "@scallion/runtime";
 import type { Stream } from "./contract.ts";
-import { MESSAGE_KEYS, type MessageCtx } from "./delivery.ts";
+import { shelfOf } from "./dead-letters.ts";
+import { MESSAGE_KEYS, type MessageCtx } from "./execution.ts";
 import { Group } from "./group.ts";
 import { inletOf } from "./inlet.ts";
 import { openStore } from "./open-store.ts";
@@ -37,14 +38,13 @@ import {
   browse,
   type MessageInfo,
   type Reader,
-  shelfOf,
   type TailOptions,
   type TrackedMessage,
   tail,
   track,
 } from "./reading.ts";
 import type { BrokerSends } from "./sends.ts";
-import type { GroupActivity } from "./standing.ts";
+import type { GroupActivity } from "./standings.ts";
 import type { BrokerStore, GroupStats } from "./store.ts";
 import { plan } from "./subscribing.ts";
 
@@ -83,6 +83,7 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
     return this as never;
   }
 
+  /** Registers the handler of one group, or of a broadcast. It runs under `work()` and `drain()`. */
   subscribe<Body, const List extends readonly Listed<MessageCtx<Body, Metadata> & Added>[], Result = unknown>(
     stream: Stream<unknown, Body>,
     handler: (
@@ -192,7 +193,7 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
     const { name } = stream;
     const open = plan(stream, settings, { store: this.#store, publisher: this.#publisher, settings: this.#settings });
     const pair = `${name}\0${settings.group}`;
-    if (this.#subscribed.has(pair))
+    if (!settings.broadcast && this.#subscribed.has(pair))
       throw new UsageError(`The group "${settings.group}" is already subscribed to "${name}"`);
     const route = this.addRoute({
       name,

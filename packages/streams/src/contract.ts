@@ -17,6 +17,7 @@ export interface EntryCodec<Body = unknown> {
   decode(entry: RawMessage): unknown;
 }
 
+/** What `defineStream()` takes. */
 export interface StreamOptions<Sent, Received> {
   body?: Schema<Sent, Received>;
   /** Spreads the stream over so many Redis streams, and so over a Cluster, by `key`. It cannot be changed later. */

@@ -2,7 +2,7 @@
 // that other languages can take part. Other headers, and the metadata, are encoded together in one more field.
 // With a codec the body has what fields that gives it, and all the headers are encoded.
 import { isUtf8 } from "node:buffer";
-import { type Headers, ValidationError } from "@scallion/kernel";
+import { ValidationError } from "@scallion/kernel";
 import type { Envelope, Serializer } from "@scallion/runtime";
 import type { EntryCodec, RawMessage } from "./contract.ts";
 import type { Fields } from "./store.ts";
@@ -98,7 +98,7 @@ export function envelopeOf(fields: Fields, codec: EntryCodec | undefined, serial
   }
   if (encoded === "") return { headers: plain.length === 0 ? {} : Object.fromEntries(plain), metadata: undefined };
   const { headers, metadata } = serializer.decodeEnvelope(encoded.toString());
-  return { headers: { ...Object.fromEntries(plain), ...headers } satisfies Headers, metadata };
+  return { headers: { ...Object.fromEntries(plain), ...headers }, metadata };
 }
 
 export class Raw implements RawMessage {

@@ -5,7 +5,7 @@ import { orNothing, type Serializer } from "@scallion/runtime";
 import type { Stream } from "./contract.ts";
 import { bodyOf, envelopeOf } from "./entry.ts";
 import { messageId } from "./ids.ts";
-import type { Consumer, Message } from "./store.ts";
+import type { Consumer, Message, Reserved } from "./store.ts";
 
 /** One use of `idempotent`. */
 export interface Idempotency {
@@ -45,18 +45,20 @@ export class Foresight {
   async reserve(messages: readonly Message[], consumer: Consumer): Promise<void> {
     const by = this.#idempotency;
     if (!by) return;
-    const foreseen = messages.filter((message) => orNothing(() => this.#foresee(message, by, consumer)));
-    if (foreseen.length === 0) return;
-    const reservations = foreseen.map(({ id, token, foreseen }) => ({
-      id,
-      token,
-      key: foreseen?.key as string,
-    }));
-    const verdicts = await consumer.reserveAhead(reservations);
-    foreseen.forEach((message, place) => void Object.assign(message.foreseen as object, { verdict: verdicts[place] }));
+    const known = messages.flatMap((message) => {
+      const foreseen = orNothing(() => this.#foresee(message, by, consumer));
+      return foreseen ? { message, foreseen } : [];
+    });
+    if (known.length === 0) return;
+    const verdicts = await consumer.reserveAhead(
+      known.map(({ message: { id, token }, foreseen: { key } }) => ({ id, token, key })),
+    );
+    known.forEach(({ message, foreseen: { decoded, key } }, place) => {
+      message.foreseen = { by, decoded, key, verdict: verdicts[place] as Reserved };
+    });
   }
 
-  #foresee(message: Message, by: Idempotency, consumer: Consumer): boolean {
+  #foresee(message: Message, by: Idempotency, consumer: Consumer): { decoded: unknown; key: string } | undefined {
     const { name, codec, body } = this.#stream;
     const id = messageId(message.id, message.partition);
     const decoded = bodyOf(id, message.fields, codec, this.#serializer, name);
@@ -69,8 +71,6 @@ export class Foresight {
       key.then(undefined, () => {});
       this.#idempotency = null;
     }
-    if (isKey(key) && this.#idempotency)
-      message.foreseen = { by, decoded, key: consumer.doneKey(key, by.prefix), verdict: "busy" };
-    return message.foreseen !== undefined;
+    return isKey(key) && this.#idempotency ? { decoded, key: consumer.doneKey(key, by.prefix) } : undefined;
   }
 }

@@ -1,11 +1,12 @@
 import { type Duration, PermanentError, type Plugin, UsageError } from "@scallion/kernel";
 import { isThenable } from "@scallion/kernel/engine";
 import { keyPrefix } from "@scallion/redis";
-import { parseOptions, positiveDuration } from "@scallion/runtime";
+import { callback, parseOptions, positiveDuration } from "@scallion/runtime";
 import { z } from "zod";
-import { DELIVERY, type Delivery, type MessageCtx } from "./delivery.ts";
+import { EXECUTION, type MessageCtx, type MessageExecution } from "./execution.ts";
 import { isKey } from "./foresight.ts";
 
+/** What `idempotent()` takes. */
 export interface IdempotentOptions<C> {
   /** What makes two messages the same, such as an order's id. `ctx.input` is validated. It may be called twice. */
   key: (ctx: C) => string | Promise<string>;
@@ -16,7 +17,7 @@ export interface IdempotentOptions<C> {
 }
 
 const idempotentOptions = z.strictObject({
-  key: z.custom<(ctx: unknown) => unknown>((value) => typeof value === "function", "expected a function"),
+  key: callback<(ctx: unknown) => unknown>(),
   ttl: positiveDuration.default(7 * 86_400_000),
   prefix: keyPrefix.optional(),
 });
@@ -40,7 +41,7 @@ export function idempotent<C extends MessageCtx = MessageCtx>(options: Idempoten
       if (!isKey(key)) {
         throw new PermanentError("The key function of idempotent() must give a non-empty, well-formed string");
       }
-      const reserving = (ctx as C & { [DELIVERY]: Delivery })[DELIVERY].reserve(idempotency, key);
+      const reserving = (ctx as C & { [EXECUTION]: MessageExecution })[EXECUTION].reserve(idempotency, key);
       if (reserving) await reserving;
       return next();
     },

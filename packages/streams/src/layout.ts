@@ -1,10 +1,7 @@
 // How a stream is spread over partitions, whatever its store.
 import { createHash } from "node:crypto";
 import { UsageError } from "@scallion/kernel";
-import type { GroupStats, Layout, NewEntry, StreamName } from "./store.ts";
-
-/** How a group stands in one partition. */
-export type Standing = Omit<GroupStats, "stream" | "group" | "length" | "delayed">;
+import type { Layout, NewEntry, StreamName } from "./store.ts";
 
 export const layoutOf = ({ partitions = 1, redisKey }: StreamName): Layout => ({ partitions, redisKey });
 
@@ -27,18 +24,4 @@ export class Router {
     const number = route ? createHash("sha256").update(route.by).digest().readUInt32BE() : this.#turn++;
     return partitions[number % partitions.length] as Partition;
   }
-}
-
-export const sum = <Key extends string>(rows: ReadonlyArray<Record<Key, number>>, key: Key): number =>
-  rows.reduce((total, row) => total + row[key], 0);
-
-export function combine(parts: readonly Standing[]): Standing {
-  return {
-    lag: sum(parts, "lag"),
-    pending: sum(parts, "pending"),
-    dead: sum(parts, "dead"),
-    lost: sum(parts, "lost"),
-    oldestAge: Math.max(0, ...parts.map((part) => part.oldestAge)),
-    paused: parts.some((part) => part.paused),
-  };
 }

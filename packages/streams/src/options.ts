@@ -21,6 +21,7 @@ import type { Stream } from "./contract.ts";
 import { type Position, position } from "./ids.ts";
 import type { BrokerStore } from "./store.ts";
 
+/** What `createBroker()` takes: `redis` or an embedded `store`, and the rest as needed. */
 export type BrokerOptions<Context, Metadata, List> = EngineOptions<Context, Metadata, List> &
   ServerOrStore<RedisOptions, "redis", EmbeddedBroker> &
   OwnOptions;
@@ -35,6 +36,7 @@ interface OwnOptions {
   dedupeWindow?: Duration;
 }
 
+/** What `publishMany()` takes, for all its messages. */
 export interface PublishManyOptions<Metadata = unknown> extends SendOptions<Metadata> {
   /** Messages with one key are in one partition, and a subscription can order or limit them. */
   key?: string;
@@ -48,6 +50,7 @@ export interface PublishManyOptions<Metadata = unknown> extends SendOptions<Meta
   approximate?: boolean;
 }
 
+/** What `publish()` takes. */
 export interface PublishOptions<Metadata = unknown> extends PublishManyOptions<Metadata> {
   /** Within the broker's `dedupeWindow`, another publish with this id and key adds nothing, and its `duplicate` is true. */
   id?: string;
@@ -78,6 +81,7 @@ type Audience =
       group?: never;
     };
 
+/** What `subscribe()` takes: a `group` or `broadcast: true`, and the rest as needed. */
 export type SubscribeOptions<Published, List> = Audience &
   HandlerOptions<List> &
   GlobalLimits &

@@ -74,7 +74,7 @@ export class Command implements PublishCommand {
     this.body = input;
   }
 
-  static secretsOf(command: Command): { contract: Stream; token: string | undefined } {
+  static originOf(command: Command): { contract: Stream; token: string | undefined } {
     return { contract: command.#contract, token: command.#token };
   }
 }
@@ -121,7 +121,7 @@ export class Publisher {
   }
 
   #prepare(command: Command): MaybePromise<[Stream, NewEntry]> {
-    const { contract, token: resultToken } = Command.secretsOf(command);
+    const { contract, token: resultToken } = Command.originOf(command);
     const { limits, dedupeWindow } = this.#settings;
     this.contracts.set(contract.name, contract);
     const stream = this.#contractOf(command.stream);

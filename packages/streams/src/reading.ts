@@ -1,25 +1,24 @@
-// Reading what a broker has stored, without consuming it: entries, and dead letters.
+// Reading a stream's messages without consuming them.
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Headers, NotFoundError } from "@scallion/kernel";
 import {
   count,
-  type DeadRecord,
   decodeCursor,
   encodeCursor,
   orNothing,
   type Page,
   parseOptions,
   type Serializer,
-  type Shelf,
   toDate,
 } from "@scallion/runtime";
 import { z } from "zod";
 import type { EntryCodec, RawMessage } from "./contract.ts";
-import { bodyOf, envelopeOf, keyOf, Raw, toFields } from "./entry.ts";
+import { bodyOf, envelopeOf, keyOf, Raw } from "./entry.ts";
 import { compareEntries, entryId, messageId, type Position, position, splitId } from "./ids.ts";
-import type { Delivery } from "./standing.ts";
-import type { BrokerStore, Fields, Letters, StoredLetter } from "./store.ts";
+import type { Delivery } from "./standings.ts";
+import type { BrokerStore, Fields } from "./store.ts";
 
+/** Where `browse()` starts, which way it goes, and how far. */
 export interface BrowseOptions {
   /** Default "oldest", or with `newestFirst` "newest". */
   from?: Position;
@@ -30,6 +29,7 @@ export interface BrowseOptions {
   cursor?: string | undefined;
 }
 
+/** A message as it is stored, decoded and not validated. */
 export interface MessageInfo {
   readonly id: string;
   readonly publishedAt: Date;
@@ -41,11 +41,13 @@ export interface MessageInfo {
   readonly raw: RawMessage;
 }
 
+/** What `broker.message()` gives. */
 export interface TrackedMessage extends MessageInfo {
   /** What each group has done with it. */
   readonly deliveries: readonly Delivery[];
 }
 
+/** What `tail()` takes. */
 export interface TailOptions {
   /** How many of the messages that are there already come first. Default 10, at most 1,000. */
   last?: number;
@@ -164,32 +166,4 @@ export async function track(store: BrokerStore, reader: Reader, id: string): Pro
     return { group, status, failures, dueAt: toDate(dueAt), worker, error: failure, holders, behind };
   });
   return { ...openMessage(id, fields, reader), deliveries };
-}
-
-export function shelfOf(letters: Letters, { name, codec, serializer }: Reader): Shelf {
-  const toRecord = ({ fields, ...letter }: StoredLetter): DeadRecord => ({
-    ...letter,
-    name,
-    key: keyOf(fields),
-    bytes: new Raw(letter.id, fields).bytes,
-    input: () => bodyOf(letter.id, fields, codec, serializer, name),
-    open: () => envelopeOf(fields, codec, serializer),
-  });
-  return {
-    stream: name,
-    group: letters.group,
-    async *read(ids, after) {
-      for await (const page of letters.read(ids, after)) yield page.map(toRecord);
-    },
-    async replay(ids, body) {
-      if (body === undefined) return letters.clear(ids, true);
-      for await (const [{ fields } = { fields: [] }] of letters.read(ids)) {
-        const { headers = {}, metadata } = orNothing(() => envelopeOf(fields, codec, serializer)) ?? {};
-        const contents = { body, input: serializer.decode(body, "the input"), key: keyOf(fields), headers, metadata };
-        return letters.clear(ids, true, toFields(contents, codec, serializer, name));
-      }
-      return 0;
-    },
-    delete: (ids) => letters.clear(ids, false),
-  };
 }

@@ -1,5 +1,5 @@
 import type { Claim, Item, Rule, Settlement, Source, WorkSettings } from "@scallion/runtime";
-import type { Standings } from "./standing.ts";
+import type { Standings } from "./standings.ts";
 
 /** A stream entry: field, value, field, value... Bytes that are not UTF-8 come as a Buffer. */
 export type Fields = ReadonlyArray<string | Buffer>;
@@ -41,7 +41,9 @@ export interface Message extends Item {
   readonly partition: number | undefined;
   follower: Message | undefined;
   /** What `idempotent` found out when the message was claimed. */
-  foreseen: { readonly by: object; readonly decoded: unknown; readonly key: string; verdict: Reserved } | undefined;
+  foreseen:
+    | { readonly by: object; readonly decoded: unknown; readonly key: string; readonly verdict: Reserved }
+    | undefined;
 }
 
 export interface MessageSettlement extends Settlement {
@@ -84,6 +86,7 @@ export interface Consumer extends Source<Message> {
   ackFirst(claim: Claim): Promise<boolean>;
 }
 
+/** One row of `broker.stats()`, summed over the stream's partitions. */
 export interface GroupStats {
   readonly stream: string;
   /** Undefined for a stream that has no group yet. */

@@ -1,14 +1,14 @@
 import { UsageError } from "@scallion/kernel";
 import { checkName, newId, type Opened, type Route, type Rule, ruleOf, type WorkSettings } from "@scallion/runtime";
 import type { Stream } from "./contract.ts";
-import { Delivery } from "./delivery.ts";
+import { MessageExecution } from "./execution.ts";
 import { Foresight } from "./foresight.ts";
 import { cursorBefore } from "./ids.ts";
 import type { BrokerSettings, SubscribeSettings } from "./options.ts";
 import type { Publisher } from "./publisher.ts";
-import type { BrokerStore, Consumer, Message } from "./store.ts";
+import type { BrokerStore, Message } from "./store.ts";
 
-export interface Broking {
+export interface BrokerParts {
   readonly store: BrokerStore;
   readonly publisher: Publisher;
   readonly settings: BrokerSettings;
@@ -18,7 +18,7 @@ export interface Broking {
 export function plan(
   stream: Stream,
   options: SubscribeSettings,
-  { store, publisher, settings }: Broking,
+  { store, publisher, settings }: BrokerParts,
 ): (route: Route, work: WorkSettings) => Opened<Message>[] {
   const { broadcast, ack, publishTo } = options;
   const rule = shareOf(ruleOf(options), stream);
@@ -34,10 +34,10 @@ export function plan(
     const group = options.group ?? `broadcast-${newId()}`;
     const foresight = new Foresight(stream, group, route.environment.serializer);
     const subscription = { route, stream, group, ack, publishTo, publisher, foresight };
-    return store.consumers({ stream, group, rule, after, broadcast, retention }, work).map((consumer: Consumer) => ({
+    return store.consumers({ stream, group, rule, after, broadcast, retention }, work).map((consumer) => ({
       source: consumer,
       prepare: (messages) => (foresight.active ? foresight.reserve(messages, consumer) : undefined),
-      begin: (message) => new Delivery(message, subscription, consumer),
+      begin: (message) => new MessageExecution(message, subscription, consumer),
     }));
   };
 }

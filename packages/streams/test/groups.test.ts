@@ -218,3 +218,10 @@ test.each([
 ])("a subscription with %j is refused at the call", (options, message) => {
   expect(() => setUp().broker.subscribe(defineStream("wide", { partitions: 4 }), () => {}, options)).toThrow(message);
 });
+
+test("a group subscribes once, and no group's name stands in the way of a broadcast", () => {
+  const { broker } = setUp();
+  collect(broker, Orders, { group: "undefined" });
+  expect(() => collect(broker, Orders, { group: "undefined" })).toThrow("already subscribed");
+  expect(() => broker.subscribe(Orders, () => {}, { broadcast: true })).not.toThrow();
+});

@@ -226,3 +226,17 @@ test("a key is not done if the handler fails after ctx.ack()", async () => {
   await broker.drain({ prefetch: 0 });
   expect(seen).toEqual([0, 1]);
 });
+
+test("idempotent marks its keys under a prefix of its own, if it is given one", async () => {
+  const { broker, prefix } = setUp();
+  const middleware = [idempotent({ key: (ctx) => ctx.input, prefix: `${prefix}:seen:` })];
+  const { id } = await broker.publish(Orders, "a");
+  await broker.subscribe(Orders, () => {}, { group: "g", middleware }).drain();
+  expect(await redisClient().get(`${prefix}:seen:{orders}:g:a`)).toBe(id);
+});
+
+test("a batch subscription refuses to go without idempotent", async () => {
+  const { broker } = setUp();
+  broker.use(idempotent({ key: (ctx) => ctx.id })).subscribeBatch(Orders, () => {}, { group: "g" });
+  await expect(broker.work()).rejects.toThrow('The plugin "idempotent" is required');
+});

@@ -55,6 +55,26 @@ export function declareCrashTests(name) {
     expect(await reason).toBeInstanceOf(ReleasedError);
   });
 
+  quickly('with liveness "heartbeat", a lost connection costs a worker none of its work', async () => {
+    const [link, rescuer] = [await faultyLink(url), setUp()];
+    const signals = {};
+    for (const liveness of ["heartbeat", "connection"]) {
+      const it = setUp({ place: { ...rescuer.place, url: link.url } });
+      const started = latch();
+      it.handle((_input, ctx) => started.open(ctx.signal) || aborted(ctx.signal));
+      await rescuer.send(liveness);
+      await it.engine.work({ liveness, concurrency: 1 });
+      signals[liveness] = await started;
+    }
+    const rescued = [];
+    rescuer.handle((input) => void rescued.push(input));
+    await rescuer.engine.work();
+    link.cut();
+    await Promise.all([aborted(signals.connection), rescuer.untilStored(1)]);
+    await rescuer.engine.drain();
+    expect([rescued, signals.heartbeat.aborted]).toEqual([["connection"], false]);
+  });
+
   quickly("the result of a worker that was taken for dead is refused", async () => {
     const [link, rescuer] = [await faultyLink(url), setUp()];
     const zombie = setUp({ place: { ...rescuer.place, url: link.url } });

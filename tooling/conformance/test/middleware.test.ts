@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { eventually, latch } from "@scallion/harness";
+import { eventually, latch, recordingLogger } from "@scallion/harness";
 import { BaseMiddleware, current, PermanentError, Retry, UsageError, ValidationError } from "@scallion/kernel";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -57,6 +57,14 @@ onEachEngine(({ driver, setUp }) => {
       await it.run();
       expect(it.stored[0].error).toBeInstanceOf(UsageError);
       expect(it.stored[0].error.message).toContain(`ctx.${key}`);
+    });
+
+    test("lets a middleware replace the logger", async () => {
+      const [it, logger] = [setUp(), recordingLogger()];
+      it.engine.use((_ctx, next) => next({ logger }));
+      it.handle((_input, ctx) => ctx.logger.info("hello"));
+      await it.run();
+      expect(logger.lines).toMatchObject([{ message: "hello" }]);
     });
 
     test("applies a middleware that is added to a running worker, once it has started", async () => {
@@ -117,6 +125,17 @@ onEachEngine(({ driver, setUp }) => {
       it.handle(() => new Promise((resolve) => setImmediate(resolve, "inner")));
       expect(await it.resultOf(await it.run())).toBe(expected);
       expect(it.outcomes()).toEqual(["completed"]);
+    });
+
+    test("a bare thenable from the handler is waited for, and its failure counts", async () => {
+      const it = setUp();
+      // biome-ignore lint/suspicious/noThenProperty: as a query builder has
+      it.handle((input) => ({ then: (resolve, reject) => void setImmediate(input ? resolve : reject, input) }), {
+        attempts: 1,
+      });
+      expect(await it.resultOf(await it.run("late"))).toBe("late");
+      await it.run("");
+      expect(it.outcomes()).toEqual(["completed", "failed"]);
     });
 
     test("are validated only after the whole chain, and a bad one is not retried", async () => {
@@ -207,6 +226,15 @@ onEachEngine(({ driver, setUp }) => {
       expect(it.outcomes()).toEqual(["failed", "failed", "completed"]);
     });
 
+    test("a backoff function is given the attempt and the error, and picks the delay", async () => {
+      const it = setUp();
+      const asked = [];
+      const backoff = (attempt, error) => (asked.push([attempt, error.message]) < 2 ? 0 : "1h");
+      it.handle((_input, ctx) => Promise.reject(new Error(`no ${ctx.attempt}`)), { backoff });
+      await it.run();
+      expect([asked, await it.open()]).toEqual([[1, 2].map((n) => [n, `no ${n}`]), 1]);
+    });
+
     test("a backoff function that throws costs the work no retries", async () => {
       const it = setUp();
       it.handle(() => Promise.reject(new Error("no")), { backoff: () => JSON.parse("{") });
@@ -260,6 +288,17 @@ onEachEngine(({ driver, setUp }) => {
       it.handle(() => {});
       await it.run();
       expect(open).toEqual([0]);
+    });
+
+    test("a bare thenable from a hook is waited for before the next hook", async () => {
+      const it = setUp();
+      const order = [];
+      // biome-ignore lint/suspicious/noThenProperty: as a query builder has
+      const slow = { then: (resolve) => void setImmediate(() => resolve(order.push("first"))) };
+      it.engine.use({ afterProcessed: () => slow }).use({ afterProcessed: () => order.push("second") });
+      it.handle(() => {});
+      await it.run();
+      expect(order).toEqual(["first", "second"]);
     });
 
     test("errors from onError and afterProcessed are logged and change nothing", async () => {

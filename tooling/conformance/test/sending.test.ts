@@ -183,6 +183,18 @@ onEachEngine(({ driver, setUp }) => {
       ]);
     });
 
+    test("headers reach onReceive and middleware although the body cannot be decoded", async () => {
+      const decode = (text) => (text === '"body"' ? JSON.parse("{") : JSON.parse(text));
+      const it = setUp({ codec: { encode: JSON.stringify, decode } });
+      const seen = [];
+      it.engine
+        .use({ onReceive: (ctx) => seen.push(ctx.headers) })
+        .use((ctx, next) => seen.push(ctx.headers) && next());
+      it.handle(() => seen.push("handler"));
+      await it.run("body", { headers: { tenant: 7 } });
+      expect([seen, it.outcomes()]).toEqual([[{ tenant: 7 }, { tenant: 7 }], ["failed"]]);
+    });
+
     test("payloads near the limit pass, in more bytes than one reply holds", async () => {
       const it = setUp();
       const lengths = [];
@@ -203,6 +215,7 @@ onEachEngine(({ driver, setUp }) => {
       ["a cycle", circular, {}, /circular or nested deeper than 256 .*at \.next\.back/],
       ["a large payload", "x".repeat(8 * 1024 * 1024), {}, /8388608 bytes \(limits\.payload\)/],
       ["large headers", 1, { headers: { big: "x".repeat(65_536) } }, /65536 bytes \(limits\.headers\)/],
+      ["a long id", 1, { id: "é".repeat(257) }, /512 bytes \(limits\.name\)/],
       ["an unknown option", 1, { dealy: 5 }, /Unrecognized key: "dealy"/],
     ])("%s is refused at the sender, and its batch-mates are not", async (_title, input, options, message) => {
       const it = setUp();
@@ -211,6 +224,19 @@ onEachEngine(({ driver, setUp }) => {
         expect.stringMatching(message),
         "fulfilled",
         1,
+      ]);
+    });
+
+    test("each limit can be set, and the payload's holds for a result too", async () => {
+      const it = setUp({ limits: { payload: 100, nesting: 3, headers: 100, name: 30 } });
+      await expect(it.send("x".repeat(100))).rejects.toThrow("100 bytes (limits.payload)");
+      await expect(it.send([[[[]]]])).rejects.toThrow("3 levels (limits.nesting)");
+      await expect(it.send(1, { headers: { big: "x".repeat(100) } })).rejects.toThrow("100 bytes (limits.headers)");
+      await expect(it.send(1, { id: "x".repeat(31) })).rejects.toThrow("30 bytes (limits.name)");
+      it.handle(() => "x".repeat(100));
+      await it.run([[[]]]);
+      expect(await it.engine.deadLetters.list()).toMatchObject([
+        { attempt: 1, error: { message: expect.stringContaining("100 bytes (limits.payload)") } },
       ]);
     });
 

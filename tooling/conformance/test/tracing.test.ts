@@ -1,10 +1,11 @@
 import { SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
-import { forever } from "@scallion/harness";
+import { eventually, forever } from "@scallion/harness";
 import { otel } from "@scallion/otel";
 import { defineEvent } from "@scallion/workflow";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { benchFor, onEachEngine } from "./support.ts";
+import { onJobsAndRuns } from "./work.ts";
 
 const exporter = new InMemorySpanExporter();
 new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
@@ -89,6 +90,30 @@ test("one request is one trace across all engines", async () => {
   const hop = ["send work", "process work"];
   expect(ancestry(spans("send results")[0])).toEqual([...hop, "step enqueue", ...hop, ...hop, "send results"]);
   expect(traceIds().size).toBe(1);
+});
+
+onJobsAndRuns(({ setUp, Work }) => {
+  test("a batch starts a new trace, with a link to the send of each item", async () => {
+    const { engine } = setUp(traced);
+    await engine.sendMany(Work, [1, 2]);
+    await engine.handleBatch(Work, () => {}, { size: 2, wait: "1h" }).work();
+    await eventually(() => expect(spans("process work")).toHaveLength(1));
+    const [batch] = spans("process work");
+    expect([batch.parentSpanContext, batch.attributes["messaging.batch.message_count"]]).toEqual([undefined, 2]);
+    expect(batch.links.map(({ context }) => context.spanId).sort()).toEqual(spans("send work").map(idOf).sort());
+  });
+
+  test("each tick of a schedule starts a trace of its own", async () => {
+    const { engine } = setUp(traced);
+    await trace.getTracer("test").startActiveSpan("deploy", async () => {
+      await engine.schedule("often", Work, { every: 100 });
+      await engine.handle(Work, () => {}).work();
+    });
+    await eventually(() => expect(spans("send work").length).toBeGreaterThanOrEqual(2));
+    expect(spans("send work").slice(0, 2)).toMatchObject(
+      Array(2).fill({ parentSpanContext: undefined, attributes: { "scallion.schedule": "often" } }),
+    );
+  });
 });
 
 describe("a run that suspends", () => {

@@ -25,6 +25,22 @@ onEachEngine(({ driver, url, newPlace, setUp }) => {
       expect(Math.max(...workers.map((it) => it.most))).toBe(7);
     });
 
+    test("by default, ten handlers run at once, and on a broker one", async () => {
+      const it = setUp();
+      let [running, most] = [0, 0];
+      const expected = driver.kind === "message" ? 1 : 10;
+      const full = latch();
+      it.handle(async () => {
+        most = Math.max(most, ++running);
+        if (running === expected) full.open();
+        await full.then(it.open);
+        running--;
+      });
+      await it.sendMany(range(30));
+      await it.engine.drain();
+      expect(most).toBe(expected);
+    });
+
     test("what was claimed ahead and does not start goes to another worker", async () => {
       const [stuck, blocked] = [setUp(), latch()];
       stuck.handle((input) => (input === 150 ? blocked.open() || forever() : undefined));

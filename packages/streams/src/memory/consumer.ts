@@ -3,12 +3,12 @@ import type { Claim, WorkerInfo } from "@scallion/runtime";
 import { type Connection, type Haul, MemorySource, upsert } from "@scallion/runtime/memory";
 import { labelOf, reportLoss } from "../reports.ts";
 import type { Consumer, ConsumerSpec, Message, MessageSettlement, Reservation, Reserved } from "../store.ts";
-import { Group, type Pending } from "./group.ts";
-import type { Partition } from "./partition.ts";
-import type { Registry } from "./registry.ts";
+import { MemoryGroup, type Pending } from "./group.ts";
+import type { MemoryPartition } from "./partition.ts";
+import type { MemoryRegistry } from "./registry.ts";
 
 export interface ConsumerParts {
-  readonly registry: Registry;
+  readonly registry: MemoryRegistry;
   readonly connection: Connection;
   readonly logger: Logger;
 }
@@ -20,8 +20,8 @@ export class MemoryConsumer extends MemorySource<Pending, Message> implements Co
   readonly #index: number;
   /** The idempotency keys that each message has in flight. */
   readonly #locked = new Map<Pending, Set<string>>();
-  #partition!: Partition;
-  #group!: Group;
+  #partition!: MemoryPartition;
+  #group!: MemoryGroup;
 
   constructor(spec: ConsumerSpec, index: number, parts: ConsumerParts) {
     super(parts.connection);
@@ -65,8 +65,8 @@ export class MemoryConsumer extends MemorySource<Pending, Message> implements Co
   protected enter(): void {
     const { stream, group, after } = this.#spec;
     const partitions = this.#parts.registry.register({ ...stream, partitions: stream.partitions ?? 1 });
-    this.#partition = partitions[this.#index] as Partition;
-    this.#group = upsert(this.#partition.groups, group, () => new Group(this.#partition.log, after));
+    this.#partition = partitions[this.#index] as MemoryPartition;
+    this.#group = upsert(this.#partition.groups, group, () => new MemoryGroup(this.#partition.log, after));
     this.#group.workers.add(this);
   }
 

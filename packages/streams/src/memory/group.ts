@@ -2,8 +2,7 @@ import { Conditions, type Rule, type Settlement } from "@scallion/runtime";
 import { type Attendant, type Haul, Limit, type Lined, Lines, Timeline } from "@scallion/runtime/memory";
 import { keyOf } from "../entry.ts";
 import { compareEntries } from "../ids.ts";
-import type { Standing } from "../layout.ts";
-import type { StoredDelivery } from "../standing.ts";
+import type { GroupStanding, StoredDelivery } from "../standings.ts";
 import type { Fields, StoredLetter } from "../store.ts";
 import { asStored, type Entry, type Log } from "./log.ts";
 
@@ -27,7 +26,7 @@ const keyUnder = ({ perKey, ratePerKey }: Rule, { fields }: Entry) =>
 let shelved = 0;
 
 /** One consumer group in one partition: its cursor, the messages that it has in hand and its dead letters. */
-export class Group {
+export class MemoryGroup {
   readonly workers = new Set<Attendant>();
   /** By id, oldest first. */
   readonly dead = new Map<string, Omit<StoredLetter, "id" | "fields"> & { readonly entry: Entry }>();
@@ -63,7 +62,7 @@ export class Group {
     return offsets.reduce((least, offset) => Math.min(least, offset), this.#cursor());
   }
 
-  standing(now: number): Standing {
+  standing(now: number): GroupStanding {
     const cursor = this.#cursor();
     const times = [...this.#pending.values()].map(({ entry }) => entry.time);
     const oldestAge = now - times.reduce((least, time) => Math.min(least, time), this.#log.at(cursor)?.time ?? now);

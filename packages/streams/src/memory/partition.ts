@@ -1,15 +1,15 @@
 import { Expiring, Timeline } from "@scallion/runtime/memory";
 import { messageId } from "../ids.ts";
 import type { Appended, NewEntry } from "../store.ts";
-import type { Group } from "./group.ts";
+import type { MemoryGroup } from "./group.ts";
 import { Log } from "./log.ts";
 
 /** All of a stream, or one partition of it. */
-export class Partition {
+export class MemoryPartition {
   /** Undefined if the stream has only one. */
   readonly number: number | undefined;
   readonly log = new Log();
-  readonly groups = new Map<string, Group>();
+  readonly groups = new Map<string, MemoryGroup>();
   readonly delayed = new Timeline<NewEntry>();
   /** For each token, the id of the entry that it was published with. */
   readonly tokens = new Expiring<string>();

@@ -1,14 +1,13 @@
 import type { Connection } from "@scallion/runtime/memory";
 import { messageId, splitId } from "../ids.ts";
-import { sum } from "../layout.ts";
-import type { GroupActivity, Standings, StoredDelivery } from "../standing.ts";
-import { groupNames, groupsIn, type Registry } from "./registry.ts";
+import { type GroupActivity, type Standings, type StoredDelivery, sum } from "../standings.ts";
+import { groupNames, groupsIn, type MemoryRegistry } from "./registry.ts";
 
 export class MemoryStandings implements Standings {
-  readonly #registry: Registry;
+  readonly #registry: MemoryRegistry;
   readonly #connection: Connection;
 
-  constructor(registry: Registry, connection: Connection) {
+  constructor(registry: MemoryRegistry, connection: Connection) {
     this.#registry = registry;
     this.#connection = connection;
   }

@@ -2,8 +2,9 @@ import type { Logger } from "@scallion/kernel";
 import { TOKEN_TTL, within } from "@scallion/runtime";
 import type { Connection } from "@scallion/runtime/memory";
 import { messageId, splitId } from "../ids.ts";
-import { combine, Router, sum } from "../layout.ts";
+import { Router } from "../layout.ts";
 import { stillBusy, stillInUse } from "../reports.ts";
+import { combine, sum } from "../standings.ts";
 import {
   type Appended,
   type BrokerStore,
@@ -18,18 +19,18 @@ import {
   type StreamName,
 } from "../store.ts";
 import { MemoryConsumer } from "./consumer.ts";
-import type { Partition } from "./partition.ts";
-import { groupNames, groupsIn, type Registry } from "./registry.ts";
+import type { MemoryPartition } from "./partition.ts";
+import { groupNames, groupsIn, type MemoryRegistry } from "./registry.ts";
 import { MemoryStandings } from "./standings.ts";
 
 export class MemoryBrokerStore implements BrokerStore {
   readonly standings: MemoryStandings;
-  readonly #registry: Registry;
+  readonly #registry: MemoryRegistry;
   readonly #connection: Connection;
   readonly #logger: Logger;
   readonly #router = new Router();
 
-  constructor(registry: Registry, connection: Connection, logger: Logger) {
+  constructor(registry: MemoryRegistry, connection: Connection, logger: Logger) {
     this.#registry = registry;
     this.#connection = connection;
     this.#logger = logger;
@@ -92,25 +93,25 @@ export class MemoryBrokerStore implements BrokerStore {
     );
   }
 
-  async manage(stream: string, group: string, order: GroupAction): Promise<boolean | undefined> {
+  async manage(stream: string, group: string, action: GroupAction): Promise<boolean | undefined> {
     return this.#connection.call(async () => {
       const partitions = this.#registry.find(stream) ?? [];
       const parts = groupsIn(partitions, group);
       if (parts.length === 0) return undefined;
-      if (order.action === "seek") {
+      if (action.action === "seek") {
         const wait = (free: Promise<void>) =>
           within(SEEK_TIME, free, () => {
             throw stillBusy(stream, group);
           });
-        await Promise.all(parts.map((part) => part.seek(order.after, wait)));
+        await Promise.all(parts.map((part) => part.seek(action.after, wait)));
         return true;
       }
-      if (order.action === "remove") {
+      if (action.action === "remove") {
         if (parts.some(({ workers }) => workers.size > 0)) throw stillInUse(stream, group);
         for (const { groups } of partitions) groups.delete(group);
         return true;
       }
-      const changing = parts.filter(({ paused }) => paused !== (order.action === "pause"));
+      const changing = parts.filter(({ paused }) => paused !== (action.action === "pause"));
       for (const part of changing) {
         part.paused = !part.paused;
         part.wake();
@@ -127,7 +128,7 @@ export class MemoryBrokerStore implements BrokerStore {
     this.#connection.close();
   }
 
-  #lettersOf(stream: string, group: string, partitions: readonly Partition[]): Letters {
+  #lettersOf(stream: string, group: string, partitions: readonly MemoryPartition[]): Letters {
     const connection = this.#connection;
     return {
       stream,

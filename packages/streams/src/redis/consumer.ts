@@ -14,7 +14,7 @@ import {
 import { keyOf } from "../entry.ts";
 import { labelOf, reportLoss } from "../reports.ts";
 import type { Consumer, ConsumerSpec, Fields, Message, Reservation, Reserved } from "../store.ts";
-import type { Partition } from "./partition.ts";
+import type { RedisPartition } from "./partition.ts";
 import { type Claimed, groupScripts } from "./scripts.ts";
 
 /** Whoever else writes to a stream sends no notifications. */
@@ -23,7 +23,7 @@ const FOREIGN_POLL = 100;
 export class RedisConsumer implements Consumer {
   readonly label: string;
   readonly #spec: ConsumerSpec;
-  readonly #partition: Partition;
+  readonly #partition: RedisPartition;
   readonly #space: Space;
   readonly #presence: Presence;
   readonly #portion = new Portion();
@@ -40,7 +40,7 @@ export class RedisConsumer implements Consumer {
   #hasBeaten = false;
   #fewKeys = false;
 
-  constructor(spec: ConsumerSpec, partition: Partition, register: () => Promise<unknown>, settings: WorkSettings) {
+  constructor(spec: ConsumerSpec, partition: RedisPartition, register: () => Promise<unknown>, settings: WorkSettings) {
     this.label = labelOf(spec, partition.number);
     this.#spec = spec;
     this.#partition = partition;

@@ -11,7 +11,7 @@ const FORMAT = { format: 1, oldestReader: 1 };
 const hashedPartOf = (key: string): string => /^[^{]*\{([^}]+)\}/.exec(key)?.[1] ?? key;
 
 /** One Redis stream: all of a stream, or one partition of it. All its keys are in one Cluster slot. */
-export class Partition {
+export class RedisPartition {
   readonly space: Space;
   /** Undefined if the stream has only one. */
   readonly number: number | undefined;

@@ -3,7 +3,7 @@ import { checkLayout, layoutOf } from "../layout.ts";
 import type { Layout, StreamName } from "../store.ts";
 
 /** The hash of every stream's name and layout, so that none has to be found by scanning, and all agree on it. */
-export class Registry {
+export class RedisRegistry {
   readonly #link: Link;
   readonly #key: string;
 

@@ -13,9 +13,8 @@ import {
   type WithCall,
 } from "@scallion/redis";
 import type { Claim, CRASH_RULE, Exchange, Exchanged, Item, LIVENESS, Loss, Rule } from "@scallion/runtime";
-import type { Standing } from "../layout.ts";
-import type { StoredDelivery } from "../standing.ts";
-import type { Fields, NewEntry, Reserved } from "../store.ts";
+import type { GroupStanding, StoredDelivery } from "../standings.ts";
+import type { Fields, GroupAction, NewEntry, Reserved } from "../store.ts";
 import { sources } from "./scripts.generated.ts";
 
 const stream = [sources.stream];
@@ -24,7 +23,7 @@ const claims = [...group, sources.lines, sources.locks, sources.claims];
 const claiming = [...claims, library.rates, sources.settle, sources.take, sources.claim];
 const removing = [...claims, sources.remove];
 
-export type EntryRow = [id: string, fields: Fields];
+type EntryRow = [id: string, fields: Fields];
 
 export interface Claimed extends Pick<Exchanged<Item>, "dueIn" | "tight" | "throttled"> {
   refused: LuaList<[place: number, loss: Loss]>;
@@ -48,11 +47,10 @@ export interface Letter {
 export type Extra = Omit<NewEntry, "fields" | "route"> & { size: number };
 
 export type Managed = "missing" | "unchanged" | "done" | "in use" | "more" | "busy";
-export type Action = { action: "pause" | "resume" | "seek" | "remove"; after?: string; rules?: typeof LIVENESS };
 
 type Worker = { worker: string; rule: Rule };
 type Activity = { completed: number; failed: number; workers: LuaList<Living> };
-type Delivery = Omit<StoredDelivery, "group" | "holders"> & { holders: LuaList<string> };
+type DeliveryRow = Omit<StoredDelivery, "group" | "holders"> & { holders: LuaList<string> };
 type Chores = {
   about: About;
   crash: typeof CRASH_RULE;
@@ -90,10 +88,10 @@ export const groupScripts = {
   ackFirst: script<Worker & { claims: readonly Claim[] }, boolean[]>("moves", claims, sources["ack-first"]),
   beat: script<Chores & BeatArgs, BeatReply & { lost: number; created: boolean }>("moves", removing, sources.beat),
   leave: script<Worker, boolean>("moves", claims, library.leave),
-  manage: script<WithCall<Action>, Managed>("moves", removing, sources.manage),
-  stats: script<object, Standing | false>("moves", group, sources.stats),
+  manage: script<WithCall<GroupAction & { rules?: typeof LIVENESS }>, Managed>("moves", removing, sources.manage),
+  stats: script<object, GroupStanding | false>("moves", group, sources.stats),
   activity: script<{ rules: typeof LIVENESS }, Activity>("reads", claims, sources.activity),
-  delivery: binary(script<{ id: string }, Delivery | false>("reads", claims, sources.delivery)),
+  delivery: binary(script<{ id: string }, DeliveryRow | false>("reads", claims, sources.delivery)),
   readDead: binary(script<ShelfArgs, ShelfPage<Letter>>("reads", group, sources["dead-read"])),
   clearDead: script<WithCall<{ ids: readonly string[]; replay: boolean }>, number>(
     "moves",

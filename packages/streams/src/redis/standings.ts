@@ -1,13 +1,13 @@
 import { list, toWorkerInfo } from "@scallion/redis";
 import { LIVENESS, type WorkerInfo } from "@scallion/runtime";
 import { messageId, splitId } from "../ids.ts";
-import type { GroupActivity, Standings, StoredDelivery } from "../standing.ts";
-import type { Partition } from "./partition.ts";
+import type { GroupActivity, Standings, StoredDelivery } from "../standings.ts";
+import type { RedisPartition } from "./partition.ts";
 import { groupScripts } from "./scripts.ts";
 
 type Survey = (
   only: string | undefined,
-) => Promise<ReadonlyArray<{ stream: string; partitions: readonly Partition[]; groups: readonly string[] }>>;
+) => Promise<ReadonlyArray<{ stream: string; partitions: readonly RedisPartition[]; groups: readonly string[] }>>;
 
 export class RedisStandings implements Standings {
   readonly #survey: Survey;
@@ -38,9 +38,13 @@ export class RedisStandings implements Standings {
   }
 }
 
-async function activityOf(stream: string, group: string, partitions: readonly Partition[]): Promise<GroupActivity> {
+async function activityOf(
+  stream: string,
+  group: string,
+  partitions: readonly RedisPartition[],
+): Promise<GroupActivity> {
   const activity = { stream, group, completed: 0, failed: 0, workers: [] as WorkerInfo[] };
-  const read = async (partition: Partition) => {
+  const read = async (partition: RedisPartition) => {
     const { completed, failed, workers } = await partition
       .group(group)
       .read(groupScripts.activity, { rules: LIVENESS });

@@ -1,59 +1,61 @@
 import { type Link, list } from "@scallion/redis";
 import { LIVENESS, once, pauseAfter, type WorkSettings } from "@scallion/runtime";
 import { splitId } from "../ids.ts";
-import { combine, Router, sum } from "../layout.ts";
+import { Router } from "../layout.ts";
 import { stillBusy, stillInUse } from "../reports.ts";
-import type {
-  Appended,
-  BrokerStore,
-  Browsed,
-  Consumer,
-  ConsumerSpec,
-  GroupAction,
-  GroupStats,
-  Layout,
-  Letters,
-  NewEntry,
-  StreamName,
+import { combine, sum } from "../standings.ts";
+import {
+  type Appended,
+  type BrokerStore,
+  type Browsed,
+  type Consumer,
+  type ConsumerSpec,
+  type GroupAction,
+  type GroupStats,
+  type Layout,
+  type Letters,
+  type NewEntry,
+  SEEK_TIME,
+  type StreamName,
 } from "../store.ts";
-import { SEEK_TIME } from "../store.ts";
 import { RedisConsumer } from "./consumer.ts";
-import { Partition } from "./partition.ts";
-import { Registry } from "./registry.ts";
+import { RedisLetters } from "./letters.ts";
+import { RedisPartition } from "./partition.ts";
+import { RedisRegistry } from "./registry.ts";
 import { groupScripts, type Managed, streamScripts } from "./scripts.ts";
-import { RedisLetters } from "./shelf.ts";
 import { RedisStandings } from "./standings.ts";
 
-interface Channel {
-  readonly open: () => Promise<readonly Partition[]>;
+/** A stream that is published to, whose layout the first publish has to look up. */
+interface Destination {
+  readonly open: () => Promise<readonly RedisPartition[]>;
   /** Set once it is open, so that a publish need not wait even for a moment. */
-  partitions?: readonly Partition[];
+  partitions?: readonly RedisPartition[];
 }
 
 export class RedisBrokerStore implements BrokerStore {
   readonly standings = new RedisStandings((only) => this.#survey(only));
   readonly #link: Link;
   readonly #prefix: string;
-  readonly #registry: Registry;
-  readonly #channels = new Map<string, Channel>();
-  readonly #partitions = new Map<string, Partition[]>();
+  readonly #registry: RedisRegistry;
+  readonly #destinations = new Map<string, Destination>();
+  readonly #partitions = new Map<string, RedisPartition[]>();
   readonly #router = new Router();
 
   constructor(link: Link, prefix: string) {
     this.#link = link;
     this.#prefix = prefix;
-    this.#registry = new Registry(link, prefix);
+    this.#registry = new RedisRegistry(link, prefix);
   }
 
   append(stream: StreamName, entry: NewEntry): Promise<Appended> {
-    const { partitions, open } = this.#channel(stream);
+    const { partitions, open } = this.#destination(stream);
     return partitions
       ? this.#router.pick(partitions, entry).append(entry)
       : open().then((opened) => this.#router.pick(opened, entry).append(entry));
   }
 
   async retire(stream: StreamName, id: string, token: string): Promise<void> {
-    const partitions = await this.#channel(stream).open();
+    const partitions = await this.#destination(stream).open();
     await partitions[splitId(id).partition ?? 0]?.retire(token);
   }
 
@@ -127,7 +129,7 @@ export class RedisBrokerStore implements BrokerStore {
     this.#link.close();
   }
 
-  async #find(stream: string): Promise<readonly Partition[] | undefined> {
+  async #find(stream: string): Promise<readonly RedisPartition[] | undefined> {
     const [found] = await this.#registry.list(stream);
     return found && this.#partitionsOf(...found);
   }
@@ -142,30 +144,30 @@ export class RedisBrokerStore implements BrokerStore {
     return Promise.all(surveys);
   }
 
-  #partitionsOf(name: string, layout: Layout): Partition[] {
+  #partitionsOf(name: string, layout: Layout): RedisPartition[] {
     const key = signatureOf({ name, ...layout });
     const partitions =
       this.#partitions.get(key) ??
       Array.from(
         { length: layout.partitions },
-        (_, index) => new Partition(this.#link, this.#prefix, name, layout, index),
+        (_, index) => new RedisPartition(this.#link, this.#prefix, name, layout, index),
       );
     this.#partitions.set(key, partitions);
     return partitions;
   }
 
-  #channel(stream: StreamName): Channel {
+  #destination(stream: StreamName): Destination {
     const key = signatureOf(stream);
-    const channel: Channel = this.#channels.get(key) ?? {
+    const destination: Destination = this.#destinations.get(key) ?? {
       open: once(async () => {
         const partitions = this.#partitionsOf(stream.name, await this.#registry.register(stream));
         // After those who waited have had their turn, or a newcomer could overtake them.
-        setImmediate(() => Object.assign(channel, { partitions }));
+        setImmediate(() => Object.assign(destination, { partitions }));
         return partitions;
       }),
     };
-    this.#channels.set(key, channel);
-    return channel;
+    this.#destinations.set(key, destination);
+    return destination;
   }
 }
 

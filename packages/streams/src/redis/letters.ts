@@ -1,6 +1,6 @@
 import { messageId, splitId } from "../ids.ts";
 import type { Fields, Letters, StoredLetter } from "../store.ts";
-import type { Partition } from "./partition.ts";
+import type { RedisPartition } from "./partition.ts";
 import { groupScripts } from "./scripts.ts";
 
 /** Each partition has this many of a group's cursors. */
@@ -10,9 +10,9 @@ const CURSORS = 2 ** 44;
 export class RedisLetters implements Letters {
   readonly stream: string;
   readonly group: string;
-  readonly #partitions: readonly Partition[];
+  readonly #partitions: readonly RedisPartition[];
 
-  constructor(stream: string, group: string, partitions: readonly Partition[]) {
+  constructor(stream: string, group: string, partitions: readonly RedisPartition[]) {
     this.stream = stream;
     this.group = group;
     this.#partitions = partitions;
@@ -45,6 +45,6 @@ export class RedisLetters implements Letters {
   }
 }
 
-function entriesIn({ number }: Partition, ids: readonly string[]): string[] {
+function entriesIn({ number }: RedisPartition, ids: readonly string[]): string[] {
   return ids.map(splitId).flatMap(({ entry, partition }) => (partition === number ? entry : []));
 }

@@ -1,7 +1,8 @@
 // What consumer groups are doing, for those who watch them.
 import type { Status, WorkerInfo } from "@scallion/runtime";
-import type { Fields } from "./store.ts";
+import type { Fields, GroupStats } from "./store.ts";
 
+/** What a group has done so far, and who is working for it. */
 export interface GroupActivity {
   readonly stream: string;
   readonly group: string;
@@ -45,4 +46,21 @@ export interface Standings {
   activity(): Promise<GroupActivity[]>;
   /** One for each group. `id` is that of a message, which need not exist. */
   deliveries(stream: string, id: string): Promise<StoredDelivery[]>;
+}
+
+/** How a group stands in one partition. */
+export type GroupStanding = Omit<GroupStats, "stream" | "group" | "length" | "delayed">;
+
+export const sum = <Key extends string>(rows: ReadonlyArray<Record<Key, number>>, key: Key): number =>
+  rows.reduce((total, row) => total + row[key], 0);
+
+export function combine(parts: readonly GroupStanding[]): GroupStanding {
+  return {
+    lag: sum(parts, "lag"),
+    pending: sum(parts, "pending"),
+    dead: sum(parts, "dead"),
+    lost: sum(parts, "lost"),
+    oldestAge: Math.max(0, ...parts.map((part) => part.oldestAge)),
+    paused: parts.some((part) => part.paused),
+  };
 }

@@ -10,6 +10,7 @@ import { Command, type Published, type Publisher } from "./publisher.ts";
 import type { Consumer, Message, MessageSettlement } from "./store.ts";
 import { AckMessage, NackMessage, RejectMessage } from "./verdicts.ts";
 
+/** The ctx of one attempt at a message, for one group. */
 export interface MessageCtx<Input = unknown, Metadata = unknown> extends Ctx {
   readonly kind: "message";
   readonly input: Input;
@@ -37,11 +38,11 @@ export interface Subscription {
 
 export const MESSAGE_KEYS = ["group", "raw", "ack", "nack", "reject"];
 
-/** How `idempotent` gets from a ctx to its delivery, also across two copies of this package. */
-export const DELIVERY: unique symbol = Symbol.for("scallion.delivery");
+/** How `idempotent` gets from a ctx to its execution, also across two copies of this package. */
+export const EXECUTION: unique symbol = Symbol.for("scallion.execution");
 
 /** One attempt at one message, for one group. */
-export class Delivery extends Execution<Message> {
+export class MessageExecution extends Execution<Message> {
   readonly #subscription: Subscription;
   readonly #consumer: Consumer;
   #verdict: "ack" | NackMessage | RejectMessage | undefined;
@@ -63,7 +64,7 @@ export class Delivery extends Execution<Message> {
     ctx.ack = () => this.#decide("ack");
     ctx.nack = (options?: { delay?: Duration }) => this.#decide(new NackMessage(options));
     ctx.reject = (reason?: string) => this.#decide(new RejectMessage(reason));
-    ctx[DELIVERY] = this;
+    ctx[EXECUTION] = this;
   }
 
   override get id(): string {
@@ -94,7 +95,7 @@ export class Delivery extends Execution<Message> {
         ? this.#ackFirst().then(() => super.handle(input, ctx))
         : super.handle(input, ctx);
     return isThenable(returned)
-      ? returned.then((result) => this.#unlessRefused(result))
+      ? Promise.resolve(returned).then((result) => this.#unlessRefused(result))
       : this.#unlessRefused(returned);
   }
 
