@@ -99,6 +99,9 @@ export interface EmitOptions<Metadata = unknown> extends SendOptions<Metadata>, 
 }
 
 const isUrl = (value: unknown) => typeof value === "string" && /^postgres(ql)?:\/\//.test(value);
+/** The driver would take the start of such a password for the host, look it up, and name it in its error. */
+const isWhole = (value: unknown) => typeof value !== "string" || !/^\w+:\/\/[^/?]*(\/[^?]*|[^?]*\?[^=]*)@/.test(value);
+const ESCAPE = 'expected "/" and "?" in the password to be written as %2F and %3F';
 const isClient = (value: unknown) => typeof value === "function" && "identifier" in value && "options" in value;
 
 export const schemaName = storable
@@ -112,8 +115,9 @@ export const workflowsOptions = engineOptions
         (value) => isUrl(value) || isClient(value),
         "expected a postgres:// URL or a postgres.js 4 client",
       )
+      .refine(isWhole, ESCAPE)
       .optional(),
-    directPostgres: z.custom<string>(isUrl, "expected a postgres:// URL").optional(),
+    directPostgres: z.custom<string>(isUrl, "expected a postgres:// URL").refine(isWhole, ESCAPE).optional(),
     store: storeOption<EmbeddedWorkflows>("workflows", "pglite()"),
     schema: schemaName,
     migrate: z.boolean().default(true),

@@ -1,5 +1,4 @@
 import { counts, eventually, range, uniqueName } from "@scallion/harness";
-import postgres from "postgres";
 import { expect, test } from "vitest";
 import { StoreError } from "../dist/index.js";
 import { Child, connect, Flow, rowsIn, setUp } from "./support.ts";
@@ -23,16 +22,6 @@ test("a newer schema is used unless it asks for a newer reader", async () => {
 test("a schema's name stays a name", async () => {
   const { resultOf } = setUp({ schema: `${uniqueName()}."; $$ drop 'É` });
   expect(await resultOf((_input, ctx) => ctx.step("'; --", () => "safe"))).toBe("safe");
-});
-
-test("a user's own client works with its transforms and one connection, and is left open", async () => {
-  const sql = connect({ transform: postgres.camel, max: 1 });
-  const { workflows } = setUp({ postgres: sql });
-  await workflows.handle(Flow, (input, ctx) => ctx.step("snake_case", () => input)).work();
-  const inputs = range(20).map((n) => ({ snake_case: n }));
-  expect(await Promise.all(inputs.map(async (input) => (await workflows.start(Flow, input)).result()))).toEqual(inputs);
-  await workflows.close();
-  expect(await sql`select 1 as still_open`).toEqual([{ stillOpen: 1 }]);
 });
 
 test("the first input under an id wins, and another workflow cannot have the id", async () => {
@@ -64,8 +53,11 @@ test("a delayed run waits, and can be cancelled", async () => {
   ]);
 });
 
-test("a migration may take longer than the deadline of a call", async () => {
-  const { workflows, schema } = setUp({ deadline: "1s" });
+test.each([
+  ["the deadline of a call", () => ({ deadline: "1s" })],
+  ["the query_timeout of a user's client", () => ({ postgres: connect({ query_timeout: 1 }) })],
+])("a migration may take longer than %s", async (_limit, options) => {
+  const { workflows, schema } = setUp(options());
   const sql = connect();
   const { migrating } = await sql.begin(async (tx) => {
     await tx`select pg_advisory_xact_lock(hashtextextended(${`scallion migration ${schema}`}, 0))`;

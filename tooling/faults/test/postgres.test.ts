@@ -35,6 +35,16 @@ test("a server that ends idle sessions leaves a worker's sign of life alone", as
   expect([...(await holders())]).toEqual([{ pid: before }]);
 });
 
+test("connections that have turned read-only, as to an old primary, are replaced", async () => {
+  const [it, sql] = [workflow.setUp(), sqlClient()];
+  await it.send();
+  await sql.unsafe(`create or replace function ${it.place.namespace}.read_pauses(args jsonb) returns setof json
+    language sql as $$ select to_json(set_config('default_transaction_read_only', 'on', false)) $$`);
+  await Promise.all(range(30).map(() => it.engine.paused()));
+  await it.send();
+  expect(await it.open()).toBe(2);
+});
+
 test("a run that is handed back while claims skip the start of the index waits only for the next sweep", async () => {
   const [it, sql] = [workflow.setUp(), sqlClient()];
   it.handle(() => {});

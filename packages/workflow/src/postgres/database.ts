@@ -1,12 +1,14 @@
 import { StoreError, UsageError } from "@scallion/kernel";
-import { type Courier, detached, Interruption, once, within } from "@scallion/runtime";
-import postgres, { type Sql, type TransactionSql } from "postgres";
+import { type Courier, detached, once, within } from "@scallion/runtime";
+import postgres, { type PendingQuery, type Row, type Sql, type TransactionSql } from "postgres";
 import type { PostgresOptions, SchemaSettings, Transaction } from "../options.ts";
+import { connectLike, settingsFor, textOf, translate } from "./driver.ts";
 import { checkFormat, checkServer, migrate } from "./migrate.ts";
 
-/** SQLSTATEs that pass: lost connections, deadlocks, too many clients, shutdowns, timeouts and a demoted primary. */
-const PASSING = /^(08|40|53300|57|55P03|25006)/;
 const MIGRATION_TIME = 60_000;
+const READ_ONLY = "25006";
+/** The oid of `text`. Without it, a client that prepares nothing would spend a round trip on asking. */
+const TEXT = 25;
 
 function tooSlow(): never {
   throw new StoreError(`The migration took over ${MIGRATION_TIME} ms. Apply migrationSql() yourself`);
@@ -33,8 +35,8 @@ export interface InProcess {
 /** An engine's way into one schema. Each call runs one of its functions, in one round trip and one transaction. */
 export class Database implements Caller {
   readonly sql: Sql;
-  /** For the dedicated connection, if that does not go where the others do. */
-  readonly directUrl: string | undefined;
+  /** The model for the dedicated connection. */
+  readonly direct: Sql;
   readonly inProcess: InProcess | undefined;
   readonly schema: string;
   readonly courier: Courier;
@@ -43,7 +45,8 @@ export class Database implements Caller {
   readonly migrate: () => Promise<void>;
   /** The schema is known to be ready. */
   #ready = false;
-  readonly #owned: boolean;
+  /** The client that Scallion made: `sql`, or beside a user's own, one for heartbeats. */
+  readonly #own: Sql | undefined;
   #closed = false;
 
   constructor(
@@ -51,20 +54,12 @@ export class Database implements Caller {
     courier: Courier,
     inProcess?: InProcess,
   ) {
-    const seconds = courier.deadline / 1000;
-    const settings = {
-      connect_timeout: seconds,
-      query_timeout: seconds,
-      idle_timeout: 60,
-      // Calls are batches already, and one that waits for a lock must not hold up a heartbeat behind it.
-      max_pipeline: 1,
-      backoff: 0.1,
-      fetch_types: false,
-      onnotice: () => {},
-    };
-    this.#owned = typeof client === "string";
-    this.sql = typeof client === "string" ? detached(() => postgres(client, settings)) : client;
-    this.directUrl = directPostgres;
+    const settings = settingsFor(courier.deadline);
+    // A client connects at its first query. Making it now has a bad URL throw at the call.
+    const connect = (url: string) => detached(() => postgres(url, settings));
+    this.sql = typeof client === "string" ? connect(client) : client;
+    this.direct = directPostgres ? connect(directPostgres) : this.sql;
+    if (!inProcess) this.#own = typeof client === "string" ? this.sql : connectLike(client, settings);
     this.inProcess = inProcess;
     this.schema = schema;
     this.courier = courier;
@@ -80,8 +75,8 @@ export class Database implements Caller {
       });
     // A migration may outlast any query's deadline, so it gets a connection that has none.
     const migratePatiently = async () => {
-      if (typeof client !== "string") return migrate(client, schema);
-      const sql = postgres(client, { ...settings, max: 1, query_timeout: 0 });
+      if (inProcess) return migrate(this.sql, schema);
+      const sql = connectLike(this.sql, { ...settings, query_timeout: 0 });
       await within(MIGRATION_TIME, migrate(sql, schema), tooSlow).finally(() => sql.end({ timeout: 0 }));
     };
     this.migrate = prepare((sql) => checkFormat(sql, schema).catch(migratePatiently));
@@ -91,6 +86,11 @@ export class Database implements Caller {
   /** One try, for the worker's loops, which do their own resending. */
   try<Rows extends unknown[]>(name: string, args: object): Promise<Rows> {
     return this.courier.try(this.#call(name, args));
+  }
+
+  /** As `try`, and it never waits for a user's pool, which the worker's own steps may have used up. */
+  tryUrgently<Rows extends unknown[]>(name: string, args: object): Promise<Rows> {
+    return this.courier.try(this.#call(name, args, this.#own));
   }
 
   async read<Rows extends unknown[]>(name: string, args: object): Promise<Rows> {
@@ -115,36 +115,47 @@ export class Database implements Caller {
     return { read, write: async <Reply>(name: string, args: object) => (await read<[Reply]>(name, args))[0] };
   }
 
-  /** Turns the driver's errors, which hold the parameters, into ours. */
+  /** Runs queries on the pool, and throws only our errors. */
   async query<T>(run: (sql: Sql) => Promise<T>): Promise<T> {
     if (this.#closed) throw new UsageError("The engine is closed");
     try {
       return await run(this.sql);
     } catch (error) {
-      if (error instanceof StoreError) throw error;
-      const { name, code = "", message } = error as Error & { code?: string };
-      if (name !== "PostgresError") throw new Interruption(`Cannot reach Postgres: ${message || code}`);
-      throw Object.assign(
-        new (PASSING.test(code) ? Interruption : StoreError)(`Postgres refused the call: ${message} (${code})`),
-        { code },
-      );
+      // After a failover, a busy connection would stay with the old primary until the end of its lifetime.
+      if (Object(error).code === READ_ONLY) void this.#own?.close();
+      throw translate(error);
     }
   }
 
+  /** One query on the pool, which is cancelled at the deadline. */
+  rows(build: (sql: Sql) => PendingQuery<Row[]>): Promise<string[][]> {
+    return this.query((sql) => this.#send(sql, build(sql)));
+  }
+
   ping(): Promise<unknown> {
-    return this.query((sql) => sql`select 1`);
+    return this.rows((sql) => sql`select 1`);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    if (this.#owned) await this.sql.end({ timeout: 0.1 });
+    await this.#own?.end({ timeout: 0.1 });
   }
 
   async #call<Rows extends unknown[]>(name: string, args: object, sql: Sql | TransactionSql = this.sql): Promise<Rows> {
-    // As text both ways, so that neither the types nor the transforms of a user's own client touch it.
-    const rows = await this.query(() =>
-      sql`select reply::text from ${sql.identifier(this.schema, name)}(${JSON.stringify(args)}::text::jsonb) reply`.raw(),
-    );
-    return rows.map(([reply]) => JSON.parse(String(reply))) as Rows;
+    // As text both ways, so that the JSON types of a user's own client do not touch it.
+    const [fn, text] = [sql.identifier(this.schema, name), sql.typed(JSON.stringify(args), TEXT)];
+    const rows = await this.query(() => this.#send(sql, sql`select reply::text from ${fn}(${text}::jsonb) reply`));
+    return rows.map(([reply]) => JSON.parse(reply as string)) as Rows;
+  }
+
+  /**
+   * A user's client may have no `query_timeout`. A query that was given up would then run whenever its turn came, or
+   * keep for good a connection that has stopped answering.
+   */
+  #send(sql: Sql | TransactionSql, query: PendingQuery<Row[]>): Promise<string[][]> {
+    const rows = textOf(query);
+    if (sql === this.#own || this.inProcess) return rows;
+    const cancel = () => query.cancel().then(() => rows);
+    return within(this.courier.deadline, rows, cancel, { unref: true }) as Promise<string[][]>;
   }
 }

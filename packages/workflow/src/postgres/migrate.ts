@@ -3,6 +3,7 @@ import { parseOptions } from "@scallion/runtime";
 import type { Sql, TransactionSql } from "postgres";
 import { z } from "zod";
 import { schemaName } from "../options.ts";
+import { textOf } from "./driver.ts";
 import { sources as functions } from "./functions.generated.ts";
 import { sources as migrations } from "./migrations.generated.ts";
 
@@ -60,11 +61,13 @@ export async function checkFormat(sql: Sql | TransactionSql, schema: string): Pr
 
 /** 0 if the schema has no tables of ours yet. Throws if this code cannot read what it has. */
 async function readFormat(sql: Sql | TransactionSql, schema: string): Promise<number> {
-  const [exists] = await sql`select 1 from pg_tables where schemaname = ${schema} and tablename = 'scallion_format'`;
+  const [exists] = await textOf(
+    sql`select 1 from pg_tables where schemaname = ${schema} and tablename = 'scallion_format'`,
+  );
   if (!exists) return 0;
   const table = sql.identifier(schema, "scallion_format");
-  const [[format, oldestReader] = []] =
-    await sql`select format, oldest_reader from ${table} order by format desc limit 1`.values();
+  const [latest = []] = await textOf(sql`select format, oldest_reader from ${table} order by format desc limit 1`);
+  const [format = 0, oldestReader = 0] = latest.map(Number);
   if (oldestReader > FORMAT) {
     throw new StoreError(
       `The schema "${schema}" needs a reader of format ${oldestReader}, and this is ${FORMAT}. Upgrade Scallion`,
@@ -74,9 +77,9 @@ async function readFormat(sql: Sql | TransactionSql, schema: string): Promise<nu
 }
 
 export async function checkServer(sql: Sql): Promise<void> {
-  const [[version, encoding, isolation] = []] = await sql`
+  const [[version = "", encoding, isolation] = []] = await textOf(sql`
     select current_setting('server_version'), current_setting('server_encoding'), current_setting('transaction_isolation')
-  `.values();
+  `);
   if (Number.parseInt(version, 10) < 14) throw new StoreError(`Scallion needs Postgres 14 or later, not ${version}`);
   if (encoding !== "UTF8" && encoding !== "SQL_ASCII")
     throw new StoreError(`Scallion needs a UTF8 database, not ${encoding}`);

@@ -2,6 +2,7 @@ import { StoreError } from "@scallion/kernel";
 import { type Check, checksOf, type Server } from "@scallion/runtime";
 import type { Sql } from "postgres";
 import type { Database } from "./database.ts";
+import { textOf } from "./driver.ts";
 import { checkFormat, checkServer } from "./migrate.ts";
 import type { Session } from "./session.ts";
 
@@ -17,21 +18,21 @@ export class PostgresServer implements Server {
 
   async sources(): Promise<string[]> {
     const rows = await this.#ask((sql) =>
-      sql`
+      textOf(sql`
         select schemaname from pg_tables
         where tablename = 'scallion_format' and has_schema_privilege(schemaname, 'usage') order by 1
-      `.values(),
+      `),
     );
-    return rows.map(([name]) => name);
+    return rows.flat();
   }
 
   async examine(): Promise<Check[]> {
     const { ok, warn, fail } = checksOf("Postgres");
-    const [[version, fsync, commit, readOnly] = []] = await this.#ask((sql) =>
-      sql`
+    const [[version = "", fsync, commit, readOnly] = []] = await this.#ask((sql) =>
+      textOf(sql`
         select current_setting('server_version'), current_setting('fsync'), current_setting('synchronous_commit'),
           current_setting('transaction_read_only')
-      `.values(),
+      `),
     );
     const unfit = await this.#refusal(checkServer);
     await this.#session.join({});
@@ -58,23 +59,23 @@ export class PostgresServer implements Server {
   async examineSource(name: string): Promise<Check[]> {
     const { ok, warn, fail } = checksOf(`schema ${name}`);
     const tables = await this.#ask((sql) =>
-      sql`
+      textOf(sql`
         select relname, (
           select bool_and(has_table_privilege(pg_class.oid, privilege))
           from unnest('{select,insert,update,delete}'::text[]) privilege
         )::text
         from pg_class join pg_namespace on pg_namespace.oid = relnamespace where nspname = ${name} and relkind = 'r'
-      `.values(),
+      `),
     );
     if (tables.length === 0) return [warn("format", "it is not set up", "Run scallion migrate, or start a worker")];
     const denied = tables.flatMap(([table, allowed]) => (allowed === "true" ? [] : table)).sort();
     if (denied.length > 0)
       return [fail("rights", `the user may not read and write ${denied.join(", ")}`, "Connect as the schema's owner")];
     const unready = await this.#refusal((sql) => checkFormat(sql, name));
-    const format = (sql: Sql) => sql`select max(format)::text from ${sql.identifier(name, "scallion_format")}`.values();
+    const format = (sql: Sql) => textOf(sql`select max(format)::text from ${sql.identifier(name, "scallion_format")}`);
     return [
       ok("rights", "the user may read and write every table"),
-      unready ? fail("format", unready) : ok("format", (await this.#ask(format))[0]?.[0]),
+      unready ? fail("format", unready) : ok("format", (await this.#ask(format)).join()),
     ];
   }
 

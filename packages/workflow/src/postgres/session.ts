@@ -1,7 +1,8 @@
 import type { Logger } from "@scallion/kernel";
-import { detached, newId, pauseAfter, within } from "@scallion/runtime";
-import postgres, { type Sql } from "postgres";
+import { newId, pauseAfter, within } from "@scallion/runtime";
+import type { Sql } from "postgres";
 import type { Database } from "./database.ts";
+import { connectLike, settingsFor } from "./driver.ts";
 import { channelOf, type Topic } from "./notifier.ts";
 
 /** Called with each notification's subjects, and with none on each connection, when some may have been missed. */
@@ -43,7 +44,8 @@ export class Session {
     return async () => {
       for (const [channel, listener] of entries) this.#listenersOf(channel).delete(listener);
       if (!worker || !this.#workers.delete(worker) || !this.#sql || !this.connected) return;
-      await this.#sql`select pg_advisory_unlock_shared(hashtextextended(${worker}, 0))`.catch(() => {});
+      const unlock = this.#sql`select pg_advisory_unlock_shared(hashtextextended(${worker}, 0))`;
+      await this.#database.courier.try(unlock).catch(() => {});
     };
   }
 
@@ -66,7 +68,7 @@ export class Session {
   #sync(): Promise<void> {
     this.#syncing = this.#syncing.then(async () => {
       if (this.#state === "closed") return;
-      this.#sql ??= detached(() => this.#connect());
+      this.#sql ??= this.#connect();
       const sql = this.#sql;
       await this.#database.courier.try(this.#establish(sql)).catch(() => this.#lose(sql));
     });
@@ -104,7 +106,7 @@ export class Session {
     this.#listenersOf(channel).add(listener);
     try {
       await sql`listen ${sql.identifier(channel)}`;
-      await this.#database.query((other) => other.notify(channel, JSON.stringify([nonce])));
+      await this.#database.rows((other) => other`select pg_notify(${channel}, ${JSON.stringify([nonce])})`);
       if (await within(PROBE_TIME, heard, () => false)) return true;
     } finally {
       this.#listeners.delete(channel);
@@ -119,23 +121,17 @@ export class Session {
   }
 
   #connect(): Sql {
-    const lasting = {
-      max: 1,
-      min: 0,
-      idle_timeout: null,
+    const { direct, inProcess, courier } = this.#database;
+    const onnotify = (channel: string, payload: string) => this.#tell(channel, parseSubjects(payload));
+    if (inProcess) return inProcess.share(onnotify);
+    const sql: Sql = connectLike(direct, {
+      ...settingsFor(courier.deadline),
+      idle_timeout: 0,
       max_lifetime: null,
       query_timeout: 0,
-      fetch_types: false,
-      types: {},
-    };
-    const own = {
-      ...lasting,
       onclose: () => this.#lose(sql),
-      onnotify: (channel: string, payload: string) => this.#tell(channel, parseSubjects(payload)),
-    };
-    const { directUrl, inProcess, sql: pool } = this.#database;
-    if (inProcess) return inProcess.share(own.onnotify);
-    const sql: Sql = directUrl ? postgres(directUrl, own as never) : postgres({ ...pool.options, ...own } as never);
+      onnotify,
+    });
     return sql;
   }
 

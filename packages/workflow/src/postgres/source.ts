@@ -110,7 +110,7 @@ export class PostgresSource implements RunSource {
       pid: process.pid,
       about: { rules: demand.rules(performance.now() + this.#clockOffset), limits: demand.limits },
     };
-    const [beat] = await database.try<[Beat]>("beat", {
+    const [beat] = await database.tryUrgently<[Beat]>("beat", {
       worker: this.#worker,
       ...about,
       rules: LIVENESS,
@@ -129,7 +129,7 @@ export class PostgresSource implements RunSource {
   }
 
   async cancelled(ids: readonly string[]): Promise<readonly string[]> {
-    const losses = await this.#parts.database.try<Loss[]>("read_losses", { ids });
+    const losses = await this.#parts.database.tryUrgently<Loss[]>("read_losses", { ids });
     return ids.filter((_, index) => losses[index] === "cancelled");
   }
 
