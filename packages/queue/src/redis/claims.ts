@@ -1,6 +1,6 @@
 // The two halves of an exchange, as they travel.
 import { list } from "@scallion/redis";
-import type { Item, Rules, Settlement } from "@scallion/runtime";
+import type { GlobalRule, Item, Rules, Settlement } from "@scallion/runtime";
 import { readRecord } from "./record.ts";
 import type { Claimed, Settled } from "./scripts.ts";
 
@@ -16,8 +16,10 @@ export function byColumn(settlements: readonly Settlement[]): Settled {
   return settled;
 }
 
-export function toItems(reply: Claimed, token: number, rules: Rules): Item[] {
-  const [records, failures, limited] = [list(reply.records), list(reply.failures), new Set(list(reply.limited))];
+const isCapped = ({ globalConcurrency, rate }: GlobalRule): boolean => Boolean(globalConcurrency ?? rate);
+
+export function toItems(reply: Claimed, token: number, rules: Rules, limits: GlobalRule): Item[] {
+  const [records, failures] = [list(reply.records), list(reply.failures)];
   const lastInLine = new Map<string, { follower: Item | undefined }>();
   const items: Item[] = [];
   list(reply.ids).forEach((id, place) => {
@@ -26,7 +28,8 @@ export function toItems(reply: Claimed, token: number, rules: Rules): Item[] {
     const { name, key, envelope, body } = readRecord(
       typeof record === "string" ? record : String(reply.attachments?.[record]),
     );
-    const line = key !== undefined && rules[name]?.ordered ? `${name}\0${key}` : undefined;
+    const rule = rules[name] ?? {};
+    const line = key !== undefined && rule.ordered ? `${name}\0${key}` : undefined;
     const ahead = line === undefined ? undefined : lastInLine.get(line);
     const item = {
       id,
@@ -34,7 +37,7 @@ export function toItems(reply: Claimed, token: number, rules: Rules): Item[] {
       name,
       attempt: (Number(failures[place]) || 0) + 1,
       suspect: id === reply.suspect,
-      limited: limited.has(place),
+      limited: isCapped(limits) || isCapped(rule) || (key !== undefined && Boolean(rule.perKey ?? rule.ratePerKey)),
       envelope,
       body,
       follows: ahead !== undefined,

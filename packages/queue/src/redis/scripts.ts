@@ -54,8 +54,6 @@ export interface Claimed extends Pick<Exchanged<Item>, "dueIn" | "tight" | "thro
   records: LuaList<Attached<string> | false>;
   attachments?: Buffer[];
   failures: LuaList<string | false>;
-  /** The places of those that count against a limit. */
-  limited: LuaList<number>;
   suspect?: string;
 }
 

@@ -65,7 +65,7 @@ export class RedisJobSource implements JobSource {
     });
     this.#portion.note(list(reply.ids).length, reply.attachments);
     const { dueIn, tight, throttled } = reply;
-    return { refused: list(reply.refused), items: toItems(reply, call.number, rules), dueIn, tight, throttled };
+    return { refused: list(reply.refused), items: toItems(reply, call.number, rules, limits), dueIn, tight, throttled };
   }
 
   report(report: Report): Promise<void> {

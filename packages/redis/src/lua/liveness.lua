@@ -67,9 +67,12 @@ local function heartbeat(evict)
   return beat, living
 end
 
+-- An entry in `held` starts with its claim's token.
+local function token_in(entry) return tonumber(string.match(entry or '', '^%d+') or '') end
+
 -- Appends the claims in a worker's hash of id -> token to `claims`.
 local function list_claims(worker, claims)
   local held = redis.call('HGETALL', held_by(worker))
-  for i = 1, #held, 2 do claims[#claims + 1] = { id = held[i], token = tonumber(held[i + 1]) } end
+  for i = 1, #held, 2 do claims[#claims + 1] = { id = held[i], token = token_in(held[i + 1]) } end
   return claims
 end

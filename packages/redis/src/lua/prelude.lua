@@ -7,6 +7,9 @@ local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local now_text = string.format('%d', now)
 
+-- A whole number as text, which Redis 7.0 would be far slower to make.
+local function integer(number) return number == 1 and '1' or string.format('%d', number) end
+
 -- The bytes of payload after which a reply stops short.
 local REPLY_BUDGET = 16 * 1024 * 1024
 
@@ -35,7 +38,7 @@ end
 
 -- HMGET and HDEL for a hash that is usually absent, at no cost for each id when it is.
 local function lookup(key, ids)
-  return redis.call('EXISTS', key) == 1 and call_with('HMGET', key, ids) or {}
+  return #ids > 0 and redis.call('EXISTS', key) == 1 and redis.call('HMGET', key, unpack(ids)) or {}
 end
 
 local function forget(key, ids)
@@ -48,23 +51,26 @@ local function push(list, first, second)
 end
 
 local function members_of(key, candidates)
-  return redis.call('EXISTS', key) == 1 and call_with('SMISMEMBER', key, candidates) or {}
+  return #candidates > 0 and redis.call('EXISTS', key) == 1 and redis.call('SMISMEMBER', key, unpack(candidates)) or {}
 end
 
--- Adds `step` to a hash's counter for each of `fields`, and drops those that reach 0. Gives the distinct fields.
+-- Adds `step` to a hash's counter for each of `fields`, and drops those that reach 0. A minus sign on a counter is
+-- a mark, which this takes off. Gives the distinct fields, and those of them that were marked.
 local function count_up(key, fields, step)
-  local changes, distinct, kept, gone = {}, {}, {}, {}
+  local changes, distinct, marked, kept, gone = {}, {}, {}, {}, {}
   for _, field in ipairs(fields) do
     if not changes[field] then distinct[#distinct + 1] = field end
     changes[field] = (changes[field] or 0) + step
   end
   for i, before in ipairs(call_with('HMGET', key, distinct)) do
-    local total = (before or 0) + changes[distinct[i]]
-    if total > 0 then push(kept, distinct[i], string.format('%d', total)) else gone[#gone + 1] = distinct[i] end
+    local field, count = distinct[i], before == '1' and 1 or tonumber(before or 0)
+    if count < 0 then marked[#marked + 1], count = field, -count end
+    count = count + changes[field]
+    if count > 0 then push(kept, field, integer(count)) else gone[#gone + 1] = field end
   end
   set_fields(key, kept)
   call_with('HDEL', key, gone)
-  return distinct
+  return distinct, marked
 end
 
 -- An error does not undo a script's writes, and would come again at every try. So what is stored about one item is
@@ -89,12 +95,12 @@ end
 
 -- Milliseconds until the first member of a sorted set of times is due, or nil if it is empty.
 local function due_in(key)
-  local first = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]
+  local first = redis.call('ZRANGE', key, '0', '0', 'WITHSCORES')[2]
   return first and math.max(0, first - now)
 end
 
 local function due_members(key, most)
-  return redis.call('ZRANGE', key, '-inf', now, 'BYSCORE', 'LIMIT', 0, most)
+  return redis.call('ZRANGE', key, '-inf', now_text, 'BYSCORE', 'LIMIT', '0', most)
 end
 
 -- Runs `write` unless args.call has already run, in which case it gives the first reply. A second value of true

@@ -18,6 +18,7 @@ end
 
 -- Gives a task's lines the jobs and turns that they have been waiting for.
 local function rouse(name)
+  if redis.call('EXISTS', resting_of(name), jobs_in(pen_of(name))) == 0 then return end
   local rested = due_members(resting_of(name), MOST_AT_ONCE)
   call_with('ZREM', resting_of(name), rested)
   offer_again(rested)
@@ -34,7 +35,7 @@ local function contenders(batch, roused)
       roused[name] = true
       rouse(name)
     end
-    local first = rule and redis.call('ZRANGE', turns_of(name), 0, 0, 'WITHSCORES')[2]
+    local first = rule and redis.call('ZRANGE', turns_of(name), '0', '0', 'WITHSCORES')[2]
     if first then
       local room, wait = room_under(rule, name, args.want, function() return redis.call('HGET', busy, name) or 0 end)
       if room > 0 then found[#found + 1] = { name = name, band = band_of(first), room = room, rule = rule } end
@@ -96,7 +97,6 @@ local function fill_within(batch, limits)
   if room <= 0 then return true end
   local exhausted = fill(batch, math.min(room, args.free))
   if limits.rate then record_starts('', limits.rate, #batch.ids) end
-  for place = 1, #batch.ids do batch.limited[place] = place - 1 end
   return exhausted
 end
 
@@ -104,12 +104,10 @@ local function claim()
   local batch = new_batch()
   if redis.call('SISMEMBER', paused, '') == 1 then return batch end
   -- No job may start until it is sure not to have expired.
-  local current = expire_due()
-  if current then promote_due() end
-  expect_in(batch, current and fill_within(batch, args.limits) and (due_in(scheduled) or math.huge) or 0)
-
-  local fields, token = {}, string.format('%d', args.call.number)
-  for i, id in ipairs(batch.ids) do fields[2 * i - 1], fields[2 * i] = id, token end
-  set_fields(held_by(args.worker), fields)
+  local timed = redis.call('EXISTS', deadlines, scheduled) > 0
+  local current = not timed or expire_due()
+  if timed and current then promote_due() end
+  expect_in(batch, current and fill_within(batch, args.limits) and (timed and due_in(scheduled) or math.huge) or 0)
+  set_fields(held_by(args.worker), batch.holds)
   return batch
 end

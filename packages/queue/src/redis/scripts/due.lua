@@ -84,8 +84,8 @@ local function evict(worker, crash)
   end_draining_since(worker, now)
   local ids, back = redis.call('HRANDFIELD', held_by(worker), MOST_AT_ONCE), {}
   table.sort(ids)
+  release(call_with('HMGET', held_by(worker), ids))
   call_with('HDEL', held_by(worker), ids)
-  if release(ids) then wake_workers() end
   for _, id in ipairs(ids) do
     if crash and increment(crashes, id) > crash.limit then
       record_failure(id, increment(attempts, id), crash.error)

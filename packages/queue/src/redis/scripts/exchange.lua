@@ -10,15 +10,15 @@ local reply = once(function()
   local made_room = freed or (args.limits.globalConcurrency and #args.settled.ids > 0)
   if made_room and (not claims or batch.dueIn == 0) then wake_workers() end
   -- The receipt does without the records, which a resend can read again.
-  records, batch.records, batch.refused = batch.records, nil, refused
+  records, batch.records, batch.holds, batch.refused = batch.records, nil, nil, refused
   return batch, #args.settled.ids == 0 and #batch.ids == 0
 end)
 
 reply.records = records or call_with('HMGET', jobs, reply.ids)
 for i, record in ipairs(reply.records) do reply.records[i] = record and attach(record) end
 -- By the time of a resend, the worker may have been taken for dead and its jobs given to another.
-for i, token in ipairs(records and {} or call_with('HMGET', held_by(args.worker), reply.ids)) do
-  if count_in(token) ~= args.call.number then reply.records[i] = false end
+for i, entry in ipairs(records and {} or call_with('HMGET', held_by(args.worker), reply.ids)) do
+  if token_in(entry) ~= args.call.number then reply.records[i] = false end
 end
 reply.failures = lookup(attempts, reply.ids)
 return reply

@@ -84,7 +84,6 @@ local function withdraw(id)
   if found then return end
   local worker = holder_of(id)
   if worker then
-    redis.call('HDEL', held_by(worker), id)
     begin_draining(worker, id)
     hint(channel_of(worker))
   else

@@ -40,30 +40,38 @@ local function forget_lines(emptied)
   call_with('SREM', banded, emptied)
 end
 
--- Puts lines at the back of their tasks' turns, unless they are there. `bands` maps each to the band of its head.
-local function offer(offered, bands)
-  if #offered == 0 then return false end
-  local turn, by_task, any_new = draw('turns', #offered), {}, false
-  for i, line in ipairs(offered) do
-    local name, key = split_line(line)
-    by_task[name] = by_task[name] or { 'LT' }
-    push(by_task[name], string.format('%d', bands[line] * BAND + turn + i), key)
+-- Puts a task's keys at the back of its turns, each in the band of its line's head, unless they are there.
+-- Says whether any was not.
+local function offer(name, keys, bands)
+  if #keys == 0 then return false end
+  local turn, members = draw('turns', #keys), { 'LT' }
+  for i, key in ipairs(keys) do members[2 * i], members[2 * i + 1] = integer(bands[i] * BAND + turn + i), key end
+  redis.call('SADD', lined, name)
+  return call_with('ZADD', turns_of(name), members) > 0
+end
+
+-- The same for lines of any tasks. `bands` has those lines that are to be offered.
+local function offer_lines(candidates, bands)
+  local by_task, any_new = {}, false
+  for _, line in ipairs(candidates) do
+    if bands[line] then
+      local name, key = split_line(line)
+      local own = by_task[name] or { keys = {}, bands = {} }
+      by_task[name], own.keys[#own.keys + 1], own.bands[#own.keys + 1] = own, key, bands[line]
+    end
   end
-  for name, members in pairs(by_task) do
-    any_new = call_with('ZADD', turns_of(name), members) > 0 or any_new
-    redis.call('SADD', lined, name)
-  end
+  for name, own in pairs(by_task) do any_new = offer(name, own.keys, own.bands) or any_new end
   return any_new
 end
 
 -- Offers those of these lines that hold any job.
 local function offer_again(candidates)
-  local offered, bands, has_bands = {}, {}, members_of(banded, candidates)
+  if #candidates == 0 then return false end
+  local bands, has_bands = {}, members_of(banded, candidates)
   for i, holds_any in ipairs(call_with('ZMSCORE', lines, candidates)) do
-    local line = candidates[i]
-    if holds_any then offered[#offered + 1], bands[line] = line, has_bands[i] == 1 and head_band(line) or 0 end
+    if holds_any then bands[candidates[i]] = has_bands[i] == 1 and head_band(candidates[i]) or 0 end
   end
-  return offer(offered, bands)
+  return offer_lines(candidates, bands)
 end
 
 -- Puts each job in its line, at the rank that it has always had.
@@ -83,7 +91,7 @@ local function join_lines(ids, their_traits)
   for _, line in ipairs(joined) do call_with('ZADD', jobs_in(line), members[line]) end
   call_with('ZADD', lines, names)
   call_with('SADD', banded, with_priority)
-  if offer(joined, bands) then wake_workers() end
+  if offer_lines(joined, bands) then wake_workers() end
 end
 
 local function retire_if_idle(name)

@@ -2,7 +2,7 @@
 
 local ids = {}
 for _, report in ipairs(args.reports) do
-  if tonumber(redis.call('HGET', held_by(args.worker), report.id)) == report.token then
+  if token_in(redis.call('HGET', held_by(args.worker), report.id)) == report.token then
     redis.call('HSET', progress, report.id, report.value)
     ids[#ids + 1] = report.id
   end

@@ -1,4 +1,5 @@
--- Applies each settlement whose claim still stands. Gives { place, loss } for the others, and whether a lease ended.
+-- Applies each settlement whose claim still stands. Gives { place, loss } for the others, and whether other work was
+-- waiting for a lease that has ended.
 
 local function was_cancelled(worker, id)
   return redis.call('HEXISTS', draining_at(worker), id) == 1 or status_of(id) == 'cancelled'
@@ -17,15 +18,22 @@ end
 
 -- `settled` has the ids, tokens and values by column, and `others`, by place, the settlements that did not complete.
 local function settle(worker, settled, rules)
-  local tokens, any_others = call_with('HMGET', held_by(worker), settled.ids), next(settled.others)
+  local entries, any_others = call_with('HMGET', held_by(worker), settled.ids), next(settled.others)
   local refused, standing, completed, results, released, failures, seen = {}, {}, {}, {}, {}, {}, {}
+  local leased, capped = {}, false
   for i, id in ipairs(settled.ids) do
-    if tokens[i] ~= settled.tokens[i] or seen[id] then
+    local token, line, name = entries[i], nil, nil
+    if token ~= settled.tokens[i] then token, line, name = read_hold(token) end
+    if token ~= settled.tokens[i] or seen[id] then
       refused[#refused + 1] = { i - 1, was_cancelled(worker, id) and 'cancelled' or 'released' }
       end_draining(worker, id)
     else
       local other = any_others and settled.others[string.format('%d', i)]
       standing[i - #refused], seen[id] = id, true
+      if line then
+        push(leased, line, name)
+        capped = capped or not rules[name] or rules[name].globalConcurrency ~= nil
+      end
       if not other then
         local place = #completed + 1
         completed[place], results[place] = id, settled.values[i]
@@ -38,7 +46,7 @@ local function settle(worker, settled, rules)
   end
 
   call_with('HDEL', held_by(worker), standing)
-  local freed = release(standing)
+  local freed = end_leases(leased) or capped
   finish('completed', completed, results)
   hand_back(released)
   for _, failure in ipairs(failures) do

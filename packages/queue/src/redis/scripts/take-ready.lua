@@ -25,11 +25,13 @@ local function take_ready(batch, count)
       push(marks, id, their_traits[#moved])
       batch.skipped, batch.bytes = batch.skipped + 1, batch.bytes + #record
     else
-      take(batch, id, record, false)
+      take(batch, id, record)
     end
   end
 
-  call_with('HSET', traits, marks)
-  join_lines(moved, their_traits)
+  if #moved > 0 then
+    call_with('HSET', traits, marks)
+    join_lines(moved, their_traits)
+  end
   return #ids < count and batch.bytes < REPLY_BUDGET
 end

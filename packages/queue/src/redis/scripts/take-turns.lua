@@ -1,21 +1,16 @@
 -- Takes up to `count` jobs of one task for a batch, from the lines whose turn it is in `band`.
 
--- How many of `quota` jobs a line may start now.
-local function room_in(batch, line, key, rule, quota, leased, is_paused)
-  if key == '' then return quota end
-  if is_paused then
-    redis.call('SADD', stalled_by(key), line)
-    return 0
-  end
-  if rule.ordered and leased == 0 then
-    quota = math.min(quota, 1 + batch.spare)
+-- How many of `quota` jobs a keyed line may start now.
+local function room_in(batch, line, key, rule, quota, running, meter)
+  if rule.ordered and running == 0 then
+    if quota > 1 + batch.spare then quota = 1 + batch.spare end
     batch.spare = batch.spare - (quota - 1)
-  elseif rule.perKey then
-    quota = math.min(quota, rule.perKey - leased)
+  elseif rule.perKey and quota > rule.perKey - running then
+    quota = rule.perKey - running
   end
-  if quota <= 0 or not rule.ratePerKey then return quota end
-  local room, wait = allowance(line, rule.ratePerKey, quota)
-  if room == 0 then redis.call('ZADD', resting_of(name_in(line)), now + wait, line) end
+  if quota <= 0 or not meter then return quota end
+  local room, wait = meter.allowance(key, quota)
+  if wait then redis.call('ZADD', resting_of(name_in(line)), now + wait, line) end
   return room
 end
 
@@ -31,33 +26,38 @@ local function oldest_in(line)
   return id
 end
 
--- Looks at the front of each line. `picks` are the jobs that it could start, and `seen` is one more if it has more.
-local function survey(batch, name, rule, keys, quota, band)
-  local names, fronts = {}, {}
-  for i, key in ipairs(keys) do names[i] = line_of(name, key) end
-  local leased, stopped, has_bands = rule.perKey and lookup(busy, names) or {}, members_of(paused, keys), members_of(banded, names)
+-- Looks at the front of each line. `picks` are the jobs that it could start, and `left` says how many it has, up to
+-- one more than that. It is nil if the line could start none.
+local function survey(batch, name, rule, keys, quota, band, meter)
+  local names, fronts, prefix = {}, {}, line_of(name)
+  for i, key in ipairs(keys) do names[i] = prefix .. key end
+  local leases = (rule.perKey or rule.globalConcurrency) and call_with('HMGET', busy, names) or {}
+  local stopped, has_bands = members_of(paused, keys), members_of(banded, names)
+  if meter then meter.read(keys) end
   for i, line in ipairs(names) do
-    local key, running, where = keys[i], tonumber(leased[i] or 0), jobs_in(line)
-    local room = room_in(batch, line, key, rule, quota, running, stopped[i] == 1)
-    local picks = room > 0 and redis.call('ZRANGE', where, '0', room == 1 and '1' or room) or {}
-    local seen = #picks
-    picks[room + 1] = nil
-    if seen > 0 and has_bands[i] == 1 then
-      picks = redis.call('ZRANGE', where, '-inf', (band + 1) * BAND - 1, 'BYSCORE', 'LIMIT', 0, room)
-      if rule.ordered and key ~= '' and picks[1] then picks = { oldest_in(line) } end
+    local key, running, room, picks, left = keys[i], leases[i] and math.abs(leases[i]) or 0, quota, nil, nil
+    if stopped[i] == 1 then
+      redis.call('SADD', stalled_by(key), line)
+      room = 0
+    elseif key ~= '' then
+      room = room_in(batch, line, key, rule, quota, running, meter)
     end
-    if not picks[1] then batch.skipped = batch.skipped + 1 end
-    if seen > 0 then
-      fronts[#fronts + 1] = {
-        line = line, keyed = key ~= '', banded = has_bands[i] == 1, running = running,
-        seen = seen, picks = picks, passed = 0, taken = 0,
-      }
+    if room > 0 then
+      picks = redis.call('ZRANGE', jobs_in(line), '0', room == 1 and '1' or room)
+      left, picks[room + 1] = #picks, nil
+      if left > 0 and has_bands[i] == 1 then
+        picks = redis.call('ZRANGE', jobs_in(line), '-inf', (band + 1) * BAND - 1, 'BYSCORE', 'LIMIT', 0, room)
+        if rule.ordered and key ~= '' and picks[1] then picks = { oldest_in(line) } end
+      end
     end
+    if not (picks and picks[1]) then batch.skipped = batch.skipped + 1 end
+    fronts[i] = { line = line, running = running, picks = picks or {}, left = left, passed = 0, taken = 0, blocked = room <= 0, banded = has_bands[i] == 1 }
   end
   return fronts
 end
 
--- Whether a job must wait elsewhere: for its retry, or in the pen for a worker that holds no other suspect.
+-- Whether a job that has been tried before must wait elsewhere: for its retry, or in the pen for a worker that holds
+-- no other suspect.
 local function must_wait(batch, name, id, failures, crash_count)
   if failures and redis.call('ZSCORE', scheduled, id) then return true end
   if not is_suspect(crash_count) then return false end
@@ -75,64 +75,69 @@ local function must_wait(batch, name, id, failures, crash_count)
   return true
 end
 
--- Takes the picks that were passed out of their lines, and offers the lines that could start more.
-local function advance(fronts, rule)
-  local offered, bands, emptied = {}, {}, {}
-  for _, front in ipairs(fronts) do
-    local line = front.line
+-- Takes the picks that were passed out of their lines, counts what started, and offers the lines that could start more.
+local function advance(name, rule, keys, fronts, meter)
+  local offered, bands, emptied, counts, leases = {}, {}, {}, {}, 0
+  for i, front in ipairs(fronts) do
+    local key, line, taken = keys[i], front.line, front.taken
+    local limit = key ~= '' and rule.perKey
     if front.passed > 0 then redis.call('ZREM', jobs_in(line), unpack(front.picks, 1, front.passed)) end
-    if front.keyed and rule.ratePerKey then record_starts(line, rule.ratePerKey, front.taken) end
-    if front.passed == front.seen then
+    if meter and key ~= '' then meter.record(key, taken) end
+    local running, waits = front.running + taken, false
+    if front.passed == front.left then
       emptied[#emptied + 1] = line
-    elseif not front.blocked and not (front.keyed and rule.perKey and front.running + front.taken >= rule.perKey) then
-      offered[#offered + 1], bands[line] = line, front.banded and head_band(line) or 0
+    elseif front.blocked or limit and running >= limit then
+      waits = true
+    else
+      offered[#offered + 1], bands[#offered + 1] = key, front.banded and head_band(line) or 0
+    end
+    if running > 0 and (limit or rule.globalConcurrency) then
+      push(counts, line, integer(waits and -running or running))
+      leases = leases + taken
     end
   end
+  set_fields(busy, counts)
+  if leases > 0 then redis.call('HINCRBY', busy, name, integer(leases)) end
+  if meter then meter.save() end
   forget_lines(emptied)
-  offer(offered, bands)
+  offer(name, offered, bands)
 end
 
 local function take_turns(batch, name, count, band)
   local rule = args.rules[name]
-  local keys = redis.call('ZRANGE', turns_of(name), '-inf', (band + 1) * BAND - 1, 'BYSCORE', 'LIMIT', 0, count)
-  redis.call('ZREMRANGEBYRANK', turns_of(name), 0, #keys - 1)
-  local quota = math.floor(count / #keys)
-  local fronts = survey(batch, name, rule, keys, quota, band)
+  local keys = redis.call('ZRANGE', turns_of(name), '-inf', integer((band + 1) * BAND - 1), 'BYSCORE', 'LIMIT', '0', count)
+  redis.call('ZREMRANGEBYRANK', turns_of(name), '0', #keys - 1)
+  local quota, meter = math.floor(count / #keys), rule.ratePerKey and open_meter(line_of(name), rule.ratePerKey)
+  local fronts = survey(batch, name, rule, keys, quota, band, meter)
 
-  local ids, owners = {}, {}
+  local ids, owners, total = {}, {}, 0
   for round = 1, quota do
-    for _, front in ipairs(fronts) do
-      if front.picks[round] then ids[#ids + 1], owners[#ids + 1] = front.picks[round], front end
+    for i = 1, #fronts do
+      local id = fronts[i].picks[round]
+      if id then total = total + 1; ids[total], owners[total] = id, i end
     end
   end
   local records, failed, crashed = call_with('HMGET', jobs, ids), lookup(attempts, ids), lookup(crashes, ids)
-  local limited, taken, leased, fields = next(rule) ~= nil, 0, {}, {}
+  local before = #batch.ids
   for i, id in ipairs(ids) do
     if batch.bytes >= REPLY_BUDGET then break end
-    local front = owners[i]
-    local ordered = rule.ordered and front.keyed
-    if front.blocked or ordered and front.taken > 0 and (failed[i] or crashed[i]) then
+    local front, keyed, record, tried = fronts[owners[i]], keys[owners[i]] ~= '', records[i], failed[i] or crashed[i]
+    local ordered = rule.ordered and keyed
+    if front.blocked or ordered and tried and front.taken > 0 then
       -- A job that has been tried before is not claimed behind another.
       front.blocked = true
-    elseif records[i] and name_in(records[i]) ~= name then
+    elseif record and name_in(record) ~= name then
       redis.call('ZREM', scheduled, id)
       fail_as_corrupt(batch, id)
-    elseif not records[i] or must_wait(batch, name, id, failed[i], crashed[i]) then
-      batch.skipped, front.blocked = batch.skipped + 1, ordered and records[i]
+    elseif not record or tried and must_wait(batch, name, id, failed[i], crashed[i]) then
+      batch.skipped, front.blocked = batch.skipped + 1, ordered and record
     else
-      take(batch, id, records[i], limited)
-      taken, front.taken = taken + 1, front.taken + 1
-      if rule.globalConcurrency or (rule.perKey and front.keyed) then
-        leased[#leased + 1] = front.line
-        push(fields, id, front.line)
-      end
+      take(batch, id, record, (rule.globalConcurrency or rule.perKey and keyed) and front.line)
+      front.taken = front.taken + 1
     end
     if not front.blocked then front.passed = front.passed + 1 end
   end
 
-  set_fields(leases, fields)
-  count_leases(leased, 1)
-  if rule.rate then record_starts(name, rule.rate, taken) end
-  advance(fronts, rule)
-  return taken
+  if rule.rate then record_starts(name, rule.rate, #batch.ids - before) end
+  advance(name, rule, keys, fronts, meter)
 end
