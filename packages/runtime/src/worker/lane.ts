@@ -4,6 +4,7 @@ import { Conditions, coalesced } from "../timing.ts";
 import type { Execution, Host } from "./execution.ts";
 import { type Appetite, type Filler, MOST_ITEMS, type Slots } from "./slots.ts";
 import type { Claim, Exchange, Exchanged, Heartbeat, Item, Loss, Settlement, Source } from "./source.ts";
+import { Ward } from "./ward.ts";
 import type { Opened } from "./worker.ts";
 
 export interface LaneOptions<I extends Item> {
@@ -45,6 +46,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   readonly #running = new Set<Execution>();
   readonly #calls = new Calls();
   readonly #conditions = new Conditions();
+  readonly #ward = new Ward(() => this.wake());
 
   readonly #held = new Set<Claim>();
   readonly #inFlight = new Set<Promise<void>>();
@@ -60,8 +62,6 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   #claimsInFlight = 0;
   /** Calls that have failed and are being resent. No later one may overtake them, or a crash could break a key's order. */
   #resending = 0;
-  /** The suspect that is held, or the call that may bring one. */
-  #suspect: Claim | Exchange | undefined;
   #dueTimer: ReturnType<typeof setTimeout> | undefined;
   #dueAt = Number.POSITIVE_INFINITY;
 
@@ -156,6 +156,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   /** Stops talking to the store, and names the work whose settlement it never confirmed. */
   close(): string[] {
     this.#state = "closed";
+    this.#ward.clear();
     this.#conditions.check();
     return [...this.#held].map((claim) => claim.id);
   }
@@ -251,15 +252,15 @@ export class Lane<I extends Item = Item> implements Filler, Host {
 
   async #exchange(call: Call, outgoing: Outgoing[], { want, free }: Appetite): Promise<void> {
     const settlements = outgoing.map((entry) => entry.settlement);
-    const request = { call, settlements, want, free, takesSuspect: want > 0 && !this.#suspect };
-    if (request.takesSuspect) this.#suspect = request;
+    const request = { call, settlements, want, free, takesSuspect: want > 0 && this.#ward.ask() };
     this.#slots.ask(this, want);
     this.#claimsInFlight += Math.sign(want);
     const reply = await this.#untilAnswered(request);
     this.#claimsInFlight -= Math.sign(want);
     if (!reply) return this.#receive(want, []);
 
-    if (request.takesSuspect) this.#suspect = reply.items.find((item) => item.suspect);
+    const suspect = this.#state === "closed" ? undefined : reply.items.find((item) => item.suspect);
+    if (request.takesSuspect && !suspect) this.#ward.clear();
     if (want > 0) {
       this.#backlog = reply.items.length >= want || reply.dueIn === 0;
       this.tight = reply.tight === true;
@@ -268,7 +269,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
     }
     if (reply.dueIn) this.#wakeIn(reply.dueIn);
     this.#confirm(outgoing, new Map(reply.refused));
-    this.#receive(want, reply.items);
+    this.#receive(want, reply.items, !suspect || (await this.#ward.admit(suspect)));
   }
 
   async #untilAnswered(request: Exchange): Promise<Exchanged<I> | undefined> {
@@ -294,16 +295,13 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   #confirm(outgoing: readonly Outgoing[], refused: ReadonlyMap<number, Loss>): void {
     outgoing.forEach(({ claim, execution }, index) => {
       this.#held.delete(claim);
-      if (claim === this.#suspect) {
-        this.#suspect = undefined;
-        this.#hinted = true;
-      }
+      this.#ward.discharge(claim);
       execution?.stored(refused.get(index));
     });
   }
 
-  #receive(want: number, items: readonly I[]): void {
-    const claiming = this.#state === "claiming";
+  #receive(want: number, items: readonly I[], mayStart = true): void {
+    const claiming = mayStart && this.#state === "claiming";
     this.claimed += items.length;
     const now = performance.now();
     for (const item of items) {
