@@ -15,19 +15,25 @@ export interface Call {
 /** A failure that passes, such as a lost connection. The call may or may not have run. */
 export class Interruption extends StoreError {}
 
+/** While an old transaction is open, Postgres keeps every version of a line's receipt and reads through them all. */
+const CALLS_ON_A_LINE = 500;
+
 /** Hands out calls, on as few lines as are ever in use at once. */
 export class Calls {
   readonly #owner = newId();
-  readonly #idle: string[] = [];
+  readonly #idle: Array<{ readonly line: string; answered: number }> = [];
   #lines = 0;
   #number = 0;
 
   async make<T>(write: (call: Call) => Promise<T>): Promise<T> {
-    const line = this.#idle.pop() ?? `${this.#owner}:${this.#lines++}`;
+    const idle = this.#idle.pop() ?? { line: `${this.#owner}:${this.#lines++}`, answered: 0 };
     try {
-      return await write({ line, number: ++this.#number });
+      const reply = await write({ line: idle.line, number: ++this.#number });
+      idle.answered++;
+      return reply;
     } finally {
-      this.#idle.push(line);
+      // Only an answer ends a line, since a call that was given up must be overtaken by the next.
+      if (idle.answered < CALLS_ON_A_LINE) this.#idle.push(idle);
     }
   }
 }

@@ -162,9 +162,9 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   }
 
   /** Compares what this lane holds with what the store says that it holds, and mends both kinds of difference. */
-  async audit<Reply extends Pick<Heartbeat, "held">>(ask: () => Promise<Reply>): Promise<Reply> {
+  async audit<Reply extends Pick<Heartbeat, "held">>(ask: (known: readonly Claim[]) => Promise<Reply>): Promise<Reply> {
     const before = [...this.#held];
-    const reply = await ask();
+    const reply = await ask(before);
     const stored = new Map(reply.held.map((claim) => [keyOf(claim), claim]));
     const lost = new Set(before.filter((claim) => !stored.has(keyOf(claim)) || stored.get(keyOf(claim))?.cancelled));
     for (const claim of before) stored.delete(keyOf(claim));

@@ -74,7 +74,7 @@ export class Pulse {
   async #beat(): Promise<void> {
     const { source } = this.#lane;
     const sentAt = performance.now();
-    const beat = await this.#lane.audit(() => source.beat());
+    const beat = await this.#lane.audit((known) => source.beat(known));
     const names = beat.unhandled.filter((name) => !this.unhandled.includes(name));
     if (names.length > 0)
       this.#logger.warn({ names }, `Work in ${source.label} is waiting, and no live worker handles it`);

@@ -64,7 +64,10 @@ export interface Exchanged<I extends Item> {
 }
 
 export interface Heartbeat {
-  /** Every claim that the store has under this worker's name. One that is `cancelled` stands only to be wound down. */
+  /**
+   * The claims that the store has under this worker's name. A beat may look at only the `known` ones, if a later one
+   * looks at all. One that is `cancelled` stands only to be wound down.
+   */
   readonly held: ReadonlyArray<Claim & { readonly cancelled?: boolean }>;
   /** Whether the store sees the dedicated connection, and so will take its loss for a death. */
   readonly verified: boolean;
@@ -95,7 +98,7 @@ export interface Source<I extends Item = Item> {
   /** Applies the settlements whose claims stand, then claims, atomically. A resent call gets its first reply. */
   exchange(request: Exchange): Promise<Exchanged<I>>;
   /** Shows that this worker lives, takes back the work of dead ones, and does the store's chores. */
-  beat(): Promise<Heartbeat>;
+  beat(known?: readonly Claim[]): Promise<Heartbeat>;
   /** Which of these were cancelled. */
   cancelled(ids: readonly string[]): Promise<readonly string[]>;
   /** Stops listening, and hands back whatever the store still has under this worker's name. */
