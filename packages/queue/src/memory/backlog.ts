@@ -1,25 +1,25 @@
 import type { GlobalRule, Rule, Rules } from "@scallion/runtime";
 import { type Haul, Limit, Lines, upsert } from "@scallion/runtime/memory";
-import type { Job } from "./job.ts";
+import type { MemoryJob } from "./job.ts";
 
 /** The due jobs of one task. */
 class TaskLines {
   readonly limit = new Limit();
-  readonly plain = new Lines<Job>();
-  readonly ranked = new Lines<Job>();
+  readonly plain = new Lines<MemoryJob>();
+  readonly ranked = new Lines<MemoryJob>();
   /** When a ranked job of it last started, in turns. */
   served = 0;
 }
 
 interface Candidate {
-  readonly item: Job;
+  readonly item: MemoryJob;
   readonly priority: number;
   readonly served: number;
 }
 
 /** A job that has been taken, and counts against its limits until it is released. */
 export interface Taken {
-  readonly job: Job;
+  readonly job: MemoryJob;
   readonly limited: boolean;
   release(): void;
 }
@@ -43,7 +43,7 @@ export class Backlog {
     return [...this.#tasks].flatMap(([name, { plain, ranked }]) => (plain.isEmpty && ranked.isEmpty ? [] : name));
   }
 
-  linesOf(job: Job): Lines<Job> {
+  linesOf(job: MemoryJob): Lines<MemoryJob> {
     const task = this.#taskOf(job);
     return job.plain ? task.plain : task.ranked;
   }
@@ -61,11 +61,11 @@ export class Backlog {
     }
   }
 
-  #taskOf({ name }: Job): TaskLines {
+  #taskOf({ name }: MemoryJob): TaskLines {
     return upsert(this.#tasks, name, () => new TaskLines());
   }
 
-  #choose(rules: Rules, haul: Haul): Job | undefined {
+  #choose(rules: Rules, haul: Haul): MemoryJob | undefined {
     const candidates: Candidate[] = [];
     for (const [name, task] of this.#tasks) {
       if (!Object.hasOwn(rules, name)) continue;
@@ -80,7 +80,7 @@ export class Backlog {
       ?.item;
   }
 
-  #start(job: Job, rule: Rule, limits: GlobalRule, now: number): () => void {
+  #start(job: MemoryJob, rule: Rule, limits: GlobalRule, now: number): () => void {
     const task = this.#taskOf(job);
     if (job.plain) this.#plainServed = ++this.#turn;
     else task.served = ++this.#turn;

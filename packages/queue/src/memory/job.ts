@@ -14,7 +14,7 @@ export interface Ending {
 const ERRORS_KEPT = 20;
 
 /** All that is kept about one job. */
-export class Job {
+export class MemoryJob {
   readonly id: string;
   readonly name: string;
   readonly key: string | undefined;

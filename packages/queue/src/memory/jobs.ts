@@ -9,30 +9,30 @@ import {
 import { type Attendant, Expiring, Timeline } from "@scallion/runtime/memory";
 import type { StoreSettings } from "../options.ts";
 import { Backlog } from "./backlog.ts";
-import { type Ending, Job } from "./job.ts";
-import { Pins } from "./pins.ts";
+import { type Ending, MemoryJob } from "./job.ts";
+import { MemoryPins } from "./pins.ts";
 
 /** One queue's data, and each way that a job can move. `catchUp` must come before any of them. */
 export class Jobs {
-  readonly byId = new Map<string, Job>();
+  readonly byId = new Map<string, MemoryJob>();
   readonly backlog = new Backlog();
   /** Oldest first. */
-  readonly dead = new Set<Job>();
+  readonly dead = new Set<MemoryJob>();
   readonly schedules = new Map<string, StoredSchedule>();
   /** The schedules' names, by the time that their next tick may be taken. */
   readonly ticks = new Timeline<string>();
-  readonly pins = new Pins();
+  readonly pins = new MemoryPins();
   /** For each token, the id of the job that its first send came to. */
   readonly tokens = new Expiring<string>();
   readonly workers = new Set<Attendant>();
   readonly listeners = new Set<(ids: readonly string[]) => void>();
   /** How many jobs have ever ended in each way. */
   readonly totals = { completed: 0, failed: 0, cancelled: 0, expired: 0 };
-  readonly #scheduled = new Timeline<Job>();
-  readonly #deadlines = new Timeline<Job>();
+  readonly #scheduled = new Timeline<MemoryJob>();
+  readonly #deadlines = new Timeline<MemoryJob>();
   /** Those that ended in any other way than dead, oldest first. */
-  readonly #ended = new Set<Job>();
-  readonly #identities = new Map<string, Job>();
+  readonly #ended = new Set<MemoryJob>();
+  readonly #identities = new Map<string, MemoryJob>();
   readonly #throttles = new Expiring<string>();
   #count = 0;
   #now = 0;
@@ -56,7 +56,7 @@ export class Jobs {
     for (const worker of this.workers) if (worker !== except) worker.wake();
   }
 
-  announce({ id }: Job): void {
+  announce({ id }: MemoryJob): void {
     for (const listener of this.listeners) listener([id]);
   }
 
@@ -76,7 +76,7 @@ export class Jobs {
   }
 
   /** Ends a claim that stood. */
-  settle(job: Job, { to, value = "", attempt = 1, delay = 0 }: Settlement): void {
+  settle(job: MemoryJob, { to, value = "", attempt = 1, delay = 0 }: Settlement): void {
     job.held = undefined;
     if (to === "failed" || to === "retrying") job.recordFailure(attempt, value, this.#now);
     if (to === "completed" || to === "failed") this.#finish(job, to, value);
@@ -89,21 +89,21 @@ export class Jobs {
   }
 
   /** Gives false if it had ended. */
-  cancel(job: Job): boolean {
+  cancel(job: MemoryJob): boolean {
     if (job.ending) return false;
     this.#finish(job, "cancelled");
     this.wake();
     return true;
   }
 
-  remove(job: Job): void {
+  remove(job: MemoryJob): void {
     this.cancel(job);
     this.dead.delete(job);
     this.#ended.delete(job);
     this.byId.delete(job.id);
   }
 
-  replay(job: Job, body = job.body): void {
+  replay(job: MemoryJob, body = job.body): void {
     this.dead.delete(job);
     this.pins.recall(job.id);
     Object.assign(job, { body, attempts: 0, overdue: false, ending: undefined, progress: undefined });
@@ -113,7 +113,7 @@ export class Jobs {
 
   /** Removes the jobs that ended longer ago than their retention. */
   sweep({ retention, deadLetterRetention = Number.POSITIVE_INFINITY }: StoreSettings): void {
-    const sweep = (jobs: Set<Job>, age: number) => {
+    const sweep = (jobs: Set<MemoryJob>, age: number) => {
       for (const job of jobs) {
         if ((job.ending as Ending).at > this.#now - age) return;
         if (!this.pins.has(job.id)) this.remove(job);
@@ -140,7 +140,7 @@ export class Jobs {
 
   #place(work: NewWork): void {
     const { runAt, delay = 0, expiresIn, dedupe, identity } = work.placement ?? {};
-    const job = new Job(work, ++this.#count, this.#now);
+    const job = new MemoryJob(work, ++this.#count, this.#now);
     this.byId.set(job.id, job);
     if (identity && dedupe !== "throttle") {
       job.identity = identity;
@@ -150,20 +150,20 @@ export class Jobs {
     this.#makeDueAt(job, runAt ?? this.#now + delay);
   }
 
-  #makeDueAt(job: Job, time: number): void {
+  #makeDueAt(job: MemoryJob, time: number): void {
     job.dueAt = time;
     if (time > this.#now) this.#scheduled.set(job, time);
     else this.#makeDue(job);
   }
 
-  #makeDue(job: Job): void {
+  #makeDue(job: MemoryJob): void {
     job.dueAt = undefined;
     if (job.plain) job.rank = ++this.#count;
     this.backlog.linesOf(job).add(job);
   }
 
   /** Takes an open job out of wherever it is. */
-  #withdraw(job: Job): void {
+  #withdraw(job: MemoryJob): void {
     job.held?.by.revoke(job.held.claim);
     job.held = job.dueAt = undefined;
     this.backlog.linesOf(job).delete(job);
@@ -172,7 +172,7 @@ export class Jobs {
   }
 
   /** The one exit. */
-  #finish(job: Job, status: Ending["status"], value = ""): void {
+  #finish(job: MemoryJob, status: Ending["status"], value = ""): void {
     this.#withdraw(job);
     job.ending = { status, value, at: this.#now, number: ++this.#count };
     this.totals[status]++;

@@ -1,7 +1,7 @@
 import { Timeline, upsert } from "@scallion/runtime/memory";
 
 /** Whose results are kept past their retention, and which of those their holders have yet to take. */
-export class Pins {
+export class MemoryPins {
   readonly listeners = new Set<{ readonly holder: string; onEnded(): void }>();
   readonly #holders = new Map<string, string>();
   /** For each holder, the ids that have ended, by when it may take them. */

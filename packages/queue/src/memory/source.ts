@@ -2,11 +2,11 @@ import type { Item, Settlement, WorkerInfo } from "@scallion/runtime";
 import { type Connection, type Haul, MemorySource } from "@scallion/runtime/memory";
 import type { StoreSettings } from "../options.ts";
 import type { Demand, JobSource, Report } from "../store.ts";
-import type { Job } from "./job.ts";
+import type { MemoryJob } from "./job.ts";
 import type { Jobs } from "./jobs.ts";
 import { tickIn } from "./schedules.ts";
 
-export class MemoryJobSource extends MemorySource<Job, Item> implements JobSource {
+export class MemoryJobSource extends MemorySource<MemoryJob, Item> implements JobSource {
   readonly label: string;
   readonly #jobs: Jobs;
   readonly #demand: Demand;
@@ -57,7 +57,7 @@ export class MemoryJobSource extends MemorySource<Job, Item> implements JobSourc
     haul.expect(this.#jobs.nextChange);
   }
 
-  protected apply(job: Job, settlement: Settlement, now: number): boolean {
+  protected apply(job: MemoryJob, settlement: Settlement, now: number): boolean {
     this.#jobs.catchUp(now);
     this.#jobs.settle(job, settlement);
     return true;

@@ -14,7 +14,7 @@ import { TOKEN_TTL } from "@scallion/runtime";
 import type { Connection } from "@scallion/runtime/memory";
 import type { StoreSettings } from "../options.ts";
 import type { Demand, JobQuery, JobSource, Position, QueueStore, StoredJob } from "../store.ts";
-import type { Ending, Job } from "./job.ts";
+import type { Ending, MemoryJob } from "./job.ts";
 import type { Jobs } from "./jobs.ts";
 import { MemorySchedules } from "./schedules.ts";
 import { MemoryJobSource } from "./source.ts";
@@ -165,20 +165,20 @@ export class MemoryQueueStore implements QueueStore {
     });
   }
 
-  #onJob<Reply>(id: string, transition: (job: Job) => Reply): Promise<Reply | undefined> {
+  #onJob<Reply>(id: string, transition: (job: MemoryJob) => Reply): Promise<Reply | undefined> {
     return this.#call(({ byId }) => {
       const job = byId.get(id);
       return job && transition(job);
     });
   }
 
-  #matching({ status, name, key }: JobQuery): Job[] {
-    const matches = (job: Job) =>
+  #matching({ status, name, key }: JobQuery): MemoryJob[] {
+    const matches = (job: MemoryJob) =>
       job.status === status && (name ?? job.name) === job.name && (key ?? job.key) === job.key;
     return [...this.#jobs.byId.values()].filter(matches);
   }
 
-  #deadAmong(ids: readonly string[]): Job[] {
+  #deadAmong(ids: readonly string[]): MemoryJob[] {
     return [...new Set(ids)].flatMap((id) => this.#jobs.byId.get(id) ?? []).filter((job) => this.#jobs.dead.has(job));
   }
 
@@ -189,12 +189,12 @@ export class MemoryQueueStore implements QueueStore {
 }
 
 /** Its place in the list for its status: the latest to have ended, the soonest to be due or the first in the queue. */
-const scoreOf = ({ ending, dueAt, rank }: Job): number => (ending ? -ending.number : (dueAt ?? rank));
+const scoreOf = ({ ending, dueAt, rank }: MemoryJob): number => (ending ? -ending.number : (dueAt ?? rank));
 
 type Place = { readonly score: number; readonly id: string };
 const compare = (a: Place, b: Place) => a.score - b.score || Number(a.id > b.id) - Number(a.id < b.id);
 
-function toDeadRecord({ id, name, key, attempts, envelope, body, ending }: Job): DeadRecord & { cursor: number } {
+function toDeadRecord({ id, name, key, attempts, envelope, body, ending }: MemoryJob): DeadRecord & { cursor: number } {
   const { value: error, at: failedAt, number: cursor } = ending as Ending;
   return {
     id,
