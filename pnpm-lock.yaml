@@ -236,6 +236,9 @@ importers:
       '@scallion/queue':
         specifier: workspace:^
         version: link:../../packages/queue
+      '@scallion/runtime':
+        specifier: workspace:^
+        version: link:../../packages/runtime
       '@scallion/sdk':
         specifier: workspace:^
         version: link:../../packages/sdk

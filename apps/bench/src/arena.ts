@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { availableParallelism } from "node:os";
+import { once } from "@scallion/runtime";
 import { provide, Sandbox, startCluster, startPostgres, startRedis } from "@scallion/services";
 import { Redis } from "ioredis";
 import postgres from "postgres";
@@ -32,14 +33,6 @@ function useCores(count: number): void {
   execFileSync("taskset", ["-apc", `0-${count - 1}`, String(process.pid)]);
 }
 
-function lazy<T>(make: () => Promise<T>): () => Promise<T> {
-  let made: Promise<T> | undefined;
-  return () => {
-    made ??= make();
-    return made;
-  };
-}
-
 /** Milliseconds of CPU of a process and of its children that have exited. NaN where there is no /proc. */
 async function cpuOf(pid: number): Promise<number> {
   const stat = await readFile(`/proc/${pid}/stat`, "utf8").catch(() => (process.platform === "linux" ? "" : "NaN"));
@@ -58,8 +51,8 @@ export async function openArena(pinned: boolean): Promise<Arena> {
     { redis: url, postgres: benchUrl },
     { redis: await atADistance(url), postgres: await atADistance(benchUrl) },
   ];
-  const cluster = lazy(() => startCluster(sandbox));
-  const makeCrowd = lazy(async () => {
+  const cluster = once(() => startCluster(sandbox));
+  const makeCrowd = once(async () => {
     await sql`create database crowd`;
     const url = new URL("/crowd", adminUrl).href;
     await crowd(url);

@@ -3,6 +3,7 @@ import type { MaybePromise } from "@scallion/kernel/engine";
 import { Execution, type Item, type Route } from "@scallion/runtime";
 import type { JobSource } from "./store.ts";
 
+/** The ctx of one attempt at a job. */
 export interface TaskCtx<Input = unknown, Metadata = unknown> extends Ctx {
   readonly kind: "task";
   readonly input: Input;

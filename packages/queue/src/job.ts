@@ -1,6 +1,7 @@
 import { Handle, openWork, type Serializer, type WorkInfo } from "@scallion/runtime";
 import type { StoredJob } from "./store.ts";
 
+/** What `job.info()` and `list()` give. */
 export interface JobInfo extends WorkInfo {
   /** The latest 20 attempts that failed, oldest first. */
   readonly errors: ReadonlyArray<{ readonly attempt: number; readonly at: Date; readonly error: Error }>;

@@ -22,8 +22,10 @@ const WAITING = ["queued", "scheduled"] as const;
 const ENDED = ["failed", "completed", "cancelled", "expired"] as const;
 const STATUSES = ["running", ...WAITING, ...ENDED] as const;
 
+/** The statuses that a job can have. */
 export type JobStatus = (typeof STATUSES)[number];
 
+/** Picks the jobs that match every field that is given. */
 export interface JobFilter<Status = JobStatus> {
   status?: Status | readonly Status[];
   /** The task's name. */
@@ -31,6 +33,7 @@ export interface JobFilter<Status = JobStatus> {
   key?: string;
 }
 
+/** Which jobs `list()` gives, and how many at a time. */
 export interface ListOptions extends JobFilter {
   /** Top-level fields of the metadata, compared as text. There is no index for them. */
   metadata?: Record<string, string>;

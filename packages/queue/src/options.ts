@@ -41,10 +41,13 @@ interface OwnOptions<Tasks> extends GlobalLimits {
   tasks?: readonly Tasks[];
 }
 
+/** What `handle()` takes. */
 export interface TaskOptions<List> extends HandlerOptions<List>, GlobalLimits, KeyLimits {}
 
+/** What `enqueueMany()` takes, for all its jobs. */
 export interface EnqueueManyOptions<Metadata = unknown> extends SendOptions<Metadata>, PlacementOptions {}
 
+/** What `enqueue()` and `send()` take. */
 export interface EnqueueOptions<Metadata = unknown> extends EnqueueManyOptions<Metadata> {
   /** While a job has this id, a second send stores nothing and its `duplicate` is true. */
   id?: string;

@@ -92,6 +92,7 @@ export class Queue<Added = object, Metadata = unknown, Tasks extends Task = Task
     return this as never;
   }
 
+  /** Registers the handler of a task. It runs once `work()` or `drain()` is called, or at once if one was. */
   handle<Input, Returned, const List extends readonly Listed<TaskCtx<unknown, Metadata> & Added>[]>(
     task: Task<unknown, Input, Returned, unknown>,
     handler: (

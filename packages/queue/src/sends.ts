@@ -2,6 +2,7 @@ import type { Task } from "./contract.ts";
 import type { Job } from "./job.ts";
 import type { EnqueueManyOptions, EnqueueOptions, JobSpec } from "./options.ts";
 
+/** The type that `result()` gives for a task. */
 export type ResultOf<T> = T extends Task<unknown, unknown, unknown, infer Result> ? Result : never;
 
 /** The ways to enqueue, each with `More` among its options. */

@@ -2,6 +2,7 @@ import { Engine, parseOptions, type Worker, type WorkOptions } from "@scallion/r
 import { z } from "zod";
 import { Queue } from "./queue.ts";
 
+/** One of the queues of `workQueues()`. */
 export interface WeightedQueue {
   queue: Pick<Queue, "name" | "work">;
   /** Its share of the starts, while the others have work too. Default 1. */

@@ -1,5 +1,5 @@
 import { StoreError } from "@scallion/kernel";
-import { type Call, once } from "@scallion/runtime";
+import { type Call, once, TOKEN_TTL } from "@scallion/runtime";
 import type { Link, Payloads } from "./link.ts";
 import { sources } from "./lua.generated.ts";
 import { type LuaList, list, type Script, script } from "./script.ts";
@@ -31,6 +31,7 @@ export interface ShelfPage<Letter> {
 }
 
 const probe = script<Format, Probe>("probes", [], sources.open);
+const retire = script<{ tokens: readonly string[]; ttl: number }, true>("moves", [], sources.retire);
 const warned = new WeakSet<Link>();
 
 /** The keys of one queue, stream or group. The server and the format are checked before the first call. */
@@ -74,6 +75,11 @@ export class Space {
     await this.open();
     const { link } = this;
     return link.courier.write((call) => this.#run(script, { ...args, call: link.receipt(call) }, payloads));
+  }
+
+  /** The sends that these tokens guard are on record elsewhere, so the tokens need only outlast a straggler. */
+  async retire(tokens: readonly string[]): Promise<void> {
+    await this.read(retire, { tokens, ttl: TOKEN_TTL.retired });
   }
 
   /** Pages through a script that uses `read_shelf`. */

@@ -1,8 +1,9 @@
 import { type Headers, UsageError } from "@scallion/kernel";
 import { z } from "zod";
-import { checkName, count, parseOptions } from "./options.ts";
+import { callback, checkName, count, parseOptions } from "./options.ts";
 import type { Page } from "./paging.ts";
 import type { Sender } from "./sender.ts";
+import { orNothing } from "./values/or-nothing.ts";
 import type { Envelope, Serializer } from "./values/serializer.ts";
 
 /** Work that failed for good. It stays until it is replayed or deleted. */
@@ -64,9 +65,6 @@ export interface Shelf {
 type Shelved = { shelf: Shelf; record: DeadRecord };
 type Selection = string | readonly string[] | DeadLetterFilter;
 
-export const callback = <Fn>(): z.ZodType<Fn, Fn> =>
-  z.custom<Fn>((value) => typeof value === "function", "expected a function");
-
 // A field that is present must have a value: `{ name: undefined }` is far more often a slip than a wish for all.
 const filter = z.strictObject({
   id: z.union([z.string(), z.array(z.string())]).exactOptional(),
@@ -89,6 +87,7 @@ const IDS_IN_A_CALL = 500;
 
 const labelOf = ({ stream = "", group = "" }: Shelf) => `${stream}\0${group}`;
 
+/** An engine's work that failed for good: to look through, replay or delete. */
 export class DeadLetters {
   readonly #shelves: (name: string | undefined) => Promise<readonly Shelf[]>;
   readonly #serializer: Serializer;
@@ -222,13 +221,4 @@ async function apply(
 
 function* chunks(ids: readonly string[]): Iterable<readonly string[]> {
   for (let start = 0; start < ids.length; start += IDS_IN_A_CALL) yield ids.slice(start, start + IDS_IN_A_CALL);
-}
-
-/** For reading what may be unreadable, where one bad value must not hide the rest. */
-export function orNothing<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
 }

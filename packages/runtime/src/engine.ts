@@ -48,6 +48,7 @@ import {
   type Worker,
 } from "./worker/worker.ts";
 
+/** What `health()` gives, for a readiness probe. */
 export interface Health {
   /** The server answers, and so does the heartbeat of each of this engine's workers. */
   readonly ok: boolean;
@@ -101,6 +102,8 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
   readonly #plugins: Plugin[] = [];
   /** Each route, with the plugins that are its own. */
   readonly #routes = new Map<Route, { readonly own: readonly Plugin[]; readonly batched: boolean }>();
+  /** For each name that is handled in batches, the plugins that need no further warning. */
+  readonly #reported = new Map<string, readonly Plugin[]>();
   readonly #supplies: Supply[] = [];
   readonly #shifts = new Set<Shift>();
   #closing: Promise<Stopped> | undefined;
@@ -287,11 +290,13 @@ export abstract class Engine<C extends Ctx> implements EngineInfo, AsyncDisposab
     return batched ? { ...hooks, aroundAttempt: [] } : hooks;
   }
 
-  /** Throws if one of them is required. */
+  /** Warns once of each, and throws every time if one of them is required. */
   #reportSkipped(name: string, plugins: readonly Plugin[]): void {
-    const skipped = skippedByBatches(plugins);
-    if (skipped.length > 0)
-      this.logger.warn({ skipped }, `"${name}" is handled in batches, which this middleware does not wrap`);
+    const reported = this.#reported.get(name) ?? [];
+    const skipped = skippedByBatches(plugins.filter((plugin) => !reported.includes(plugin)));
+    if (skipped.length === 0) return;
+    this.#reported.set(name, [...reported, ...plugins]);
+    this.logger.warn({ skipped }, `"${name}" is handled in batches, which this middleware does not wrap`);
   }
 
   #attach(extension: unknown): Plugin {

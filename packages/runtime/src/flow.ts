@@ -9,6 +9,7 @@ export interface Rate {
   per: Duration;
 }
 
+/** Limits on a handler, or on a whole queue, that hold across processes. */
 export interface GlobalLimits {
   /** The most that run at once, on all workers together. */
   globalConcurrency?: number;

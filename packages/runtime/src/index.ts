@@ -1,6 +1,6 @@
 export { Batcher } from "./batcher.ts";
 export { type Call, Courier, Interruption, pauseAfter } from "./calls.ts";
-export { callback, DeadLetters, type DeadRecord, orNothing, type Shelf } from "./dead-letters.ts";
+export { DeadLetters, type DeadRecord, type Shelf } from "./dead-letters.ts";
 export { Engine } from "./engine.ts";
 export * from "./flow.ts";
 export { Handle, type Registry, resultOptions } from "./handle.ts";
@@ -23,6 +23,7 @@ export * from "./server.ts";
 export { STATUSES, type Stats, type Status, toStats } from "./status.ts";
 export { Conditions, coalesced, detached, once, within } from "./timing.ts";
 export type { Codec } from "./values/codec.ts";
+export { orNothing } from "./values/or-nothing.ts";
 export { type Envelope, Serializer } from "./values/serializer.ts";
 export * from "./work-engine.ts";
 export { ABORT_GRACE, type Charge, Execution, type Route } from "./worker/execution.ts";

@@ -1,9 +1,10 @@
 // What can be read about jobs, runs and workers.
 import type { Headers } from "@scallion/kernel";
 import { z } from "zod";
-import { callback, orNothing } from "./dead-letters.ts";
 import type { GlobalRule, Rules } from "./flow.ts";
+import { callback } from "./options.ts";
 import type { Status } from "./status.ts";
+import { orNothing } from "./values/or-nothing.ts";
 import type { Serializer } from "./values/serializer.ts";
 
 /** A job or a run, still encoded. Times are in milliseconds. */
@@ -22,6 +23,7 @@ export interface StoredWork {
   readonly worker?: string | undefined;
 }
 
+/** What is stored about a job or a run. */
 export interface WorkInfo {
   readonly id: string;
   readonly name: string;
@@ -42,6 +44,7 @@ export interface WorkInfo {
   readonly worker: string | undefined;
 }
 
+/** A live worker, as it last described itself. */
 export interface WorkerInfo {
   readonly id: string;
   readonly host: string;

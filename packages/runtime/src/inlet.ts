@@ -1,5 +1,5 @@
 // How a send that was checked in one place is stored from another, later: from an outbox, or by a workflow run.
-import { z } from "zod";
+import { callback } from "./options.ts";
 import type { Standing } from "./results.ts";
 
 /** A job or a message, by where it is found. */
@@ -23,17 +23,20 @@ export interface Parcel extends Sent {
 /** Takes the place of the store. It gives the id of what it stored, if that is not the parcel's. */
 export type Via = (parcel: Parcel) => Promise<string | undefined>;
 
+/** The option that takes a send somewhere other than its store. */
 export interface Diverted {
   /** For those who join engines, as the sdk does: the send goes here, and from here to the engine's `inlet`. */
   via?: Via;
 }
 
+/** A parcel that its engine has stored. */
 export interface Delivered {
   readonly id: string;
   /** Call it once it is stored that the parcel was delivered. Its token is then kept for only a few more minutes. */
   retire(): void;
 }
 
+/** An engine's way in for parcels. */
 export interface Inlet {
   /** The same in every process whose inlet leads to the same place. */
   readonly address: string;
@@ -42,6 +45,7 @@ export interface Inlet {
   readonly pins?: Pins;
 }
 
+/** How a pinned job ended. */
 export interface Answer extends Pick<Standing, "value"> {
   readonly id: string;
   readonly status: Exclude<Standing["status"], "open">;
@@ -62,4 +66,4 @@ export interface Pins {
 /** A token must outlast every retry of the send that it guards, and then any straggler. */
 export const TOKEN_TTL = { guarding: 7 * 86_400_000, retired: 300_000 } as const;
 
-export const via = z.custom<Via>((value) => typeof value === "function", "expected a function").optional();
+export const via = callback<Via>().optional();

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { toMilliseconds } from "./duration.ts";
 import type { Codec } from "./values/codec.ts";
 
+/** Sizes past which a send or a result is refused. */
 export interface Limits {
   /** Bytes in an encoded input or result. Default 8 MiB. */
   payload: number;
@@ -33,8 +34,10 @@ export interface EngineOptions<Context, Metadata, List> {
   deadline?: Duration;
 }
 
+/** The delay before a retry, or a function that gives it for the attempt that failed. */
 export type Backoff = Duration | ((attempt: number, error: unknown) => Duration);
 
+/** How often, and for how long, a handler or a step is tried. */
 export interface RetryOptions {
   /** The total, the first included. Default 4. */
   attempts?: number;
@@ -44,17 +47,20 @@ export interface RetryOptions {
   timeout?: Duration;
 }
 
+/** What a handler takes on every engine. */
 export interface HandlerOptions<List> extends RetryOptions {
   /** Runs inside the engine's middleware, for this handler alone. */
   middleware?: List;
 }
 
+/** What a send takes on every engine. */
 export interface SendOptions<Metadata = unknown> {
   headers?: Record<string, unknown>;
   /** Inherited from the handler that sends, unless it is given. */
   metadata?: Metadata;
 }
 
+/** What `work()` and `drain()` take. */
 export interface WorkOptions {
   /** Handlers that run at once. Default 10; on a broker, 1 for each subscription. */
   concurrency?: number;
@@ -89,6 +95,9 @@ export const storable = z
   .string()
   .min(1)
   .refine((text) => !text.includes("\0") && text.isWellFormed(), "expected no NUL or lone surrogate");
+
+export const callback = <Fn>(): z.ZodType<Fn, Fn> =>
+  z.custom<Fn>((value) => typeof value === "function", "expected a function");
 
 export function withMethods<T>(what: string, ...methods: string[]): z.ZodType<T, T> {
   const fits = (value: unknown) => methods.every((method) => typeof Object(value)[method] === "function");

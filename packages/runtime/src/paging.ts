@@ -1,7 +1,8 @@
 import { UsageError } from "@scallion/kernel";
 import type { z } from "zod";
-import { orNothing } from "./dead-letters.ts";
+import { orNothing } from "./values/or-nothing.ts";
 
+/** One part of a long list. */
 export interface Page<Item> {
   readonly items: readonly Item[];
   /** Pass it back for the next page. Undefined at the end. */

@@ -7,6 +7,7 @@ import { checkName, duration, moment, positiveDuration } from "./options.ts";
 /** Sends count together if they have the same name and `by`, which is their `key` unless it is given. */
 export type Period = Duration | { period: Duration; by?: string };
 
+/** When a job or a run is due, whose it is, and what makes it a duplicate. */
 export interface PlacementOptions {
   /** How long it waits before it is due. */
   delay?: Duration;

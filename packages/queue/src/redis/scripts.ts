@@ -131,7 +131,6 @@ export const scripts = {
     moves,
     sources["dead-clear"],
   ),
-  retire: script<{ tokens: readonly string[]; ttl: number }, true>("moves", [], sources.retire),
   takePins: script<Holder & { lease: number }, LuaList<Answer>>("moves", layout, sources["pins-take"]),
   releasePins: script<Holder & Ids & { unheeded: readonly string[] }, true>("moves", moves, sources["pins-release"]),
   putSchedule: script<WithCall<{ name: string; schedule?: StoredSchedule }>, boolean>(

@@ -14,6 +14,7 @@ import {
   type WorkerInfo,
   type WorkSettings,
 } from "@scallion/runtime";
+import type { StoreSettings } from "../options.ts";
 import type { Demand, JobQuery, JobSource, Position, QueueStore, StoredJob } from "../store.ts";
 import { toArguments } from "./new-jobs.ts";
 import { readRecord } from "./record.ts";
@@ -22,18 +23,11 @@ import { type Described, type Letter, scripts } from "./scripts.ts";
 import { baseOf, FORMAT, RedisServer } from "./server.ts";
 import { RedisJobSource } from "./source.ts";
 
-export interface RedisQueueOptions {
-  readonly prefix: string;
-  readonly name: string;
-  readonly retention: number;
-  readonly deadLetterRetention?: number | undefined;
-}
-
 export class RedisQueueStore implements QueueStore {
   readonly schedules: ScheduleStore;
   readonly server: RedisServer;
   readonly #space: Space;
-  readonly #options: RedisQueueOptions;
+  readonly #options: StoreSettings;
 
   readonly shelf: Shelf = {
     read: (ids, after) => this.#space.readShelf(scripts.readDead, ids, toDeadRecord, after),
@@ -48,7 +42,7 @@ export class RedisQueueStore implements QueueStore {
       void (await this.#space.read(scripts.releasePins, { holder, ids, unheeded })),
   };
 
-  constructor(link: Link, options: RedisQueueOptions) {
+  constructor(link: Link, options: StoreSettings) {
     this.#space = Space.at(link, baseOf(options.prefix, options.name), FORMAT);
     this.#options = options;
     this.server = new RedisServer(link, options.prefix, options.name);
@@ -66,8 +60,8 @@ export class RedisQueueStore implements QueueStore {
     return new Map(duplicates.map(([place, id, name]) => [place, { id, name }]));
   }
 
-  async retire(tokens: readonly string[]): Promise<void> {
-    await this.#space.read(scripts.retire, { tokens, ttl: TOKEN_TTL.retired });
+  retire(tokens: readonly string[]): Promise<void> {
+    return this.#space.retire(tokens);
   }
 
   source(demand: Demand, settings: WorkSettings): JobSource {

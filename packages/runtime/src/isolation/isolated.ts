@@ -6,6 +6,7 @@ import { parseOptions } from "../options.ts";
 import { pack, packEach, type Report, unpack, unpackEach } from "./messages.ts";
 import { Pool } from "./pool.ts";
 
+/** Where `isolated()` runs a handler, and which export of its module that is. */
 export interface IsolatedOptions {
   /** A thread is lighter. A process also contains a native crash, and can be ended inside native code. Default "thread". */
   in?: "thread" | "process";

@@ -18,6 +18,7 @@ type When =
     }
   | { every: Duration; cron?: never; timezone?: never };
 
+/** When a schedule ticks, by `cron` or `every`, and what each tick sends. */
 export type ScheduleOptions<Input, Metadata> = When &
   (undefined extends Input ? { input?: Input } : { input: Input }) &
   SendOptions<Metadata> &
@@ -26,6 +27,7 @@ export type ScheduleOptions<Input, Metadata> = When &
     skipIfUnfinished?: boolean;
   };
 
+/** A schedule as it is stored. */
 export interface Schedule {
   readonly name: string;
   /** The task or workflow that it sends. */
@@ -39,6 +41,7 @@ export interface Schedule {
   readonly nextAt: Date;
 }
 
+/** The schedules of a queue or a schema, whichever process added them. */
 export interface Schedules {
   /** By name. */
   list(): Promise<Schedule[]>;

@@ -7,6 +7,7 @@ import { ABORT_GRACE, type Route } from "./execution.ts";
 import type { Item } from "./source.ts";
 import type { Opened, Supply } from "./worker.ts";
 
+/** How a batch handler's items are gathered. */
 export interface BatchOptions {
   /** The most items in a batch. Default 100. */
   size?: number;

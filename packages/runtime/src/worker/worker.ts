@@ -10,11 +10,13 @@ import { Pulse } from "./pulse.ts";
 import { Slots } from "./slots.ts";
 import type { Item, Source } from "./source.ts";
 
+/** What `stop()` and `close()` take. */
 export interface StopOptions {
   /** How long running work may take to finish, before it is aborted and handed back. Default "25s". */
   timeout?: Duration;
 }
 
+/** What `stop()` and `close()` give. */
 export interface Stopped {
   /** The ids of the work that did not finish in time, or whose outcome the store did not confirm. It runs again. */
   readonly abandoned: readonly string[];
