@@ -2,7 +2,7 @@ import type { Batch } from "./batch.ts";
 import type { Ctx } from "./context.ts";
 import { UsageError } from "./errors.ts";
 import type { Layer } from "./onion.ts";
-import { BaseMiddleware, type Failure, type Plugin, type StepInfo } from "./plugin.ts";
+import { type Failure, HOOK_NAMES, PASSES_THROUGH, type Plugin, type StepInfo } from "./plugin.ts";
 import type { Send } from "./send.ts";
 
 /** The hooks of a list of plugins, sorted by when they run. */
@@ -17,14 +17,9 @@ export interface Hooks {
   readonly afterProcessed: ReadonlyArray<(ctx: Ctx, error: unknown) => unknown>;
 }
 
-const HOOK_NAMES = [
-  ...(["attach", "onReceive", "aroundAttempt", "aroundSend", "aroundBatch", "aroundStep"] as const),
-  ...(["afterSend", "onError", "afterProcessed", "start", "stop"] as const),
-];
-
 /** Whether a plugin has a hook of its own, as opposed to none or an inherited pass-through. */
 export function hasHook(plugin: Plugin, name: (typeof HOOK_NAMES)[number]): boolean {
-  return plugin[name] !== undefined && plugin[name] !== BaseMiddleware.prototype[name];
+  return plugin[name] !== undefined && !(PASSES_THROUGH in plugin[name]);
 }
 
 export function hooksOf(plugins: readonly Plugin[]): Hooks {

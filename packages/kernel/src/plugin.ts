@@ -59,9 +59,22 @@ export interface Plugin<C = Ctx> {
   stop?(): unknown;
 }
 
+export const HOOK_NAMES = [
+  ...(["attach", "onReceive", "aroundAttempt", "aroundSend", "aroundBatch", "aroundStep"] as const),
+  ...(["afterSend", "onError", "afterProcessed", "start", "stop"] as const),
+];
+
+/** Marks a hook that only passes through. A global symbol, so that another copy of the kernel sees it too. */
+export const PASSES_THROUGH: unique symbol = Symbol.for("scallion.passes-through");
+
 /** The class form of a plugin: every hook passes through until you override it. */
 export class BaseMiddleware<C extends Ctx = Ctx> implements Plugin<C> {
   #engine: EngineInfo | undefined;
+
+  static {
+    for (const name of HOOK_NAMES)
+      if (name !== "attach") Object.assign(BaseMiddleware.prototype[name], { [PASSES_THROUGH]: true });
+  }
 
   /** The engine that this instance was last added to. */
   get engine(): EngineInfo {

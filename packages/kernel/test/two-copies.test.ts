@@ -3,8 +3,9 @@ import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { skippedByBatches } from "../dist/engine.js";
 import * as own from "../dist/index.js";
-import { begin } from "./support.ts";
+import { begin, hooksFor } from "./support.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "kernel-copy-"));
 for (const part of ["dist", "package.json"])
@@ -25,4 +26,15 @@ test("current() of one copy gives the ctx of the other", async () => {
   const { attempt, ended } = begin([], async () => other.current());
   expect((await ended).value).toBe(attempt.ctx);
   expect(other.current()).toBeUndefined();
+});
+
+test("what a plugin inherits from the other copy's BaseMiddleware is no hook of its own", () => {
+  class Guard extends other.BaseMiddleware {
+    required = true;
+    aroundAttempt(_ctx, next) {
+      return next();
+    }
+  }
+  expect(() => skippedByBatches([new Guard()])).toThrow('"Guard" is required');
+  expect(hooksFor([new Guard()])).toMatchObject({ aroundAttempt: [expect.any(Function)], onError: [] });
 });
