@@ -66,7 +66,7 @@ onJobsAndRuns(({ setUp, define, Work, Other }) => {
     expect([await quick[1].result(), await quick[0].status(), batch.signal.aborted]).toEqual(["b", "cancelled", false]);
   });
 
-  test("work() logs the middleware that a batch skips, and refuses if it is required", async () => {
+  test("work() logs once the middleware that a batch skips, and refuses if it is required", async () => {
     const { engine, lines } = setUp();
     await engine
       .use(function tenancy(_ctx, next) {
@@ -74,6 +74,7 @@ onJobsAndRuns(({ setUp, define, Work, Other }) => {
       })
       .handleBatch(Work, () => {})
       .drain();
+    await engine.drain();
     expect(lines.filter(({ fields }) => fields.skipped)).toMatchObject([
       { level: "warn", fields: { skipped: ["tenancy"] } },
     ]);

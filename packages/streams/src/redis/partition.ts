@@ -1,5 +1,5 @@
 import { hashTag, keyPart, type Link, list, Space } from "@scallion/redis";
-import { Batcher, TOKEN_TTL } from "@scallion/runtime";
+import { Batcher } from "@scallion/runtime";
 import { DATA } from "../entry.ts";
 import { messageId } from "../ids.ts";
 import type { Appended, Layout, NewEntry } from "../store.ts";
@@ -35,7 +35,7 @@ export class RedisPartition {
     });
     this.#retirements = new Batcher({
       size: (token) => token.length,
-      write: (tokens) => this.space.read(streamScripts.retire, { tokens, ttl: TOKEN_TTL.retired }).then(() => []),
+      write: (tokens) => this.space.retire(tokens).then(() => []),
     });
   }
 

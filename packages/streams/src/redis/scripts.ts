@@ -67,7 +67,6 @@ export const streamScripts = {
     stream,
     sources.publish,
   ),
-  retire: script<{ tokens: readonly string[]; ttl: number }, true>("moves", [], sources.retire),
   survey: script<object, { length: number; delayed: number; groups: LuaList<string> }>("reads", stream, sources.survey),
   browse: binary(script<Browse, { entries: LuaList<EntryRow>; exhausted: boolean }>("reads", stream, sources.browse)),
 };
