@@ -45,7 +45,9 @@ local function record_claims()
   set_fields(leases, fields)
   count_up(busy, keys, 1)
   if rule.rate then record_starts('', rule.rate, #batch.ids) end
-  for key, count in pairs(rule.ratePerKey and taken or {}) do record_starts('key ' .. key, rule.ratePerKey, count) end
+  if not meter then return end
+  for key, count in pairs(taken) do meter.record(key, count) end
+  meter.save()
 end
 
 -- Hands back what would make the reply too large.

@@ -40,6 +40,6 @@ local function release(ids)
   for _, key in ipairs(lookup(leases, ids)) do keys[#keys + 1] = key or nil end
   if #keys == 0 then return false end
   call_with('HDEL', leases, ids)
-  offer(count_up(busy, keys, -1))
+  offer((count_up(busy, keys, -1)))
   return true
 end

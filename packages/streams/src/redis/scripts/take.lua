@@ -3,6 +3,7 @@
 local MOST_SKIPPED = 1000
 local worker, rule = args.worker, args.rule
 local keyed = rule.perKey or rule.ratePerKey
+local meter = rule.ratePerKey and open_meter('keys', rule.ratePerKey)
 
 -- `again` has the places of those that had been set aside, and `leased` the key of each that needs a lease.
 local batch = { ids = {}, entries = {}, again = {}, leased = {}, bytes = 0, skipped = 0 }
@@ -24,11 +25,12 @@ end
 
 local function measure_rooms(keys)
   local running = rule.perKey and lookup(busy, keys) or {}
+  if meter then meter.read(keys) end
   for i, key in ipairs(keys) do
     if not rooms[key] then
       local room = (rule.perKey or args.want) - (running[i] or 0)
       if rule.ordered and room > 0 and spare > 0 then room = args.want end
-      if rule.ratePerKey and room > 0 then room = allowance('key ' .. key, rule.ratePerKey, room) end
+      if meter and room > 0 then room = meter.allowance(key, room) end
       rooms[key], taken[key] = room, 0
     end
   end
@@ -79,8 +81,8 @@ local function pick(key, quota, any_copies)
   end
   if #picks > 0 then redis.call('ZREM', line_of(key), unpack(members, 1, #picks)) end
   if #members > 0 and #picks == #members then redis.call('SREM', lined, key) end
-  if #members == 0 and rule.ratePerKey then
-    local _, wait = allowance('key ' .. key, rule.ratePerKey, 1)
+  if #members == 0 and meter then
+    local _, wait = meter.allowance(key, 1)
     if wait then redis.call('ZADD', resting, now + wait, key) end
     goes_on = not wait and taken[key] > 0
   end
