@@ -45,22 +45,6 @@ test("connections that have turned read-only, as to an old primary, are replaced
   expect(await it.open()).toBe(2);
 });
 
-test("a run that is handed back while claims skip the start of the index waits only for the next sweep", async () => {
-  const [it, sql] = [workflow.setUp(), sqlClient()];
-  it.handle(() => {});
-  await it.engine.drain();
-  // Each sweep now seems as slow as it is behind an old transaction.
-  const [{ source }] =
-    await sql`select pg_get_functiondef(${`${it.place.namespace}.find_floor`}::text::regproc) as source`;
-  await sql.unsafe(source.replace("if sweeps then floor", "if sweeps then perform pg_sleep(0.05); floor"));
-  await it.engine.work();
-  await it.resultOf(await it.send());
-  await it.send("old", { delay: "1h" });
-  await sql`update ${sql.identifier(it.place.namespace, "open_runs")} set due_at = now() - interval '1 day'`;
-  await it.untilStored(2);
-  expect(it.outcomes()).toEqual(["completed", "completed"]);
-});
-
 test("a run that was resumed and is then handed back goes ahead of the backlog, as a new one would", async () => {
   const [it, resumed, passes] = [workflow.setUp(), latch(), []];
   it.handle(async (input, ctx) => {

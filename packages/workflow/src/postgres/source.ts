@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import {
   Batcher,
+  type Claim,
   CRASH_RULE,
   type Exchange,
   type Exchanged,
@@ -31,9 +32,10 @@ export interface SourceParts {
   readonly demand: Demand;
 }
 
-type Turns = Readonly<Record<string, string>>;
+type Turns = Readonly<Record<string, unknown>>;
 type Summary = Omit<Exchanged<ClaimedRun>, "items"> & { readonly woke?: boolean; readonly turns?: Turns };
-type Beat = Heartbeat & { now: number; recovered: number; tickIn?: number; dispatches: boolean };
+type Survey = Pick<Heartbeat, "unhandled"> & { recovered: number; rest: number };
+type Beat = Omit<Heartbeat, "unhandled"> & { now: number; survey?: Survey; tickIn?: number; dispatches: boolean };
 
 const STORED: Checkpointed = { applied: true, entries: [] };
 /** Beats in a row at which the server must miss the dedicated connection before it is replaced. */
@@ -52,8 +54,10 @@ export class PostgresSource implements RunSource {
   });
   #part: (() => Promise<void>) | undefined;
   #unseen = 0;
-  /** For each source of runs, the key whose turn is next. */
+  /** Where the last claim left off: its floors, and for each source of runs the key whose turn is next. */
   #turns: Turns = {};
+  /** The latest, whose `rest` counts down the beats until the next. */
+  #survey: Survey = { unhandled: [], recovered: 0, rest: 0 };
   /** The server's clock, less `performance.now()`. */
   #clockOffset = performance.timeOrigin;
 
@@ -100,7 +104,7 @@ export class PostgresSource implements RunSource {
     return this.#checkpoints.add(checkpoint);
   }
 
-  async beat(): Promise<Heartbeat> {
+  async beat(known?: readonly Claim[]): Promise<Heartbeat> {
     const { database, session, notifier, demand } = this.#parts;
     const about = {
       queue: demand.queue,
@@ -115,17 +119,19 @@ export class PostgresSource implements RunSource {
       ...about,
       rules: LIVENESS,
       crash: CRASH_RULE,
+      known: this.#survey.rest-- > 0 ? known?.map(({ id }) => id) : undefined,
     });
+    this.#survey = beat.survey ?? this.#survey;
     this.#clockOffset = beat.now - performance.now();
     demand.onBeat(beat.tickIn);
     if (beat.dispatches) demand.onDispatch();
-    if (beat.recovered > 0) notifier.tell("work");
+    if (beat.survey?.recovered) notifier.tell("work");
     this.#unseen = beat.verified || !this.#byConnection ? 0 : this.#unseen + 1;
     if (this.#unseen >= (session.connected ? UNSEEN_BEATS.direct : UNSEEN_BEATS.pooled)) {
       this.#unseen = 0;
       session.reconnect();
     }
-    return beat;
+    return { ...beat, unhandled: this.#survey.unhandled };
   }
 
   async cancelled(ids: readonly string[]): Promise<readonly string[]> {

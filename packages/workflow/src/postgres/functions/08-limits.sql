@@ -45,3 +45,13 @@ begin
     allowance(scope, rate) allowed
   where rate is not null;
 end $$;
+
+-- How many runs of a workflow are held for each key, among the claims from the serial `since` on. Gives the serial
+-- to count from next. The caller holds the queue's lock, so no claim that a limit binds can turn up below that.
+create or replace function busy_keys(workflow text, inout since bigint, out running jsonb) language plpgsql as $$
+begin
+  select jsonb_object_agg(key, total), coalesce(min(first), (select last_value from serials)) into running, since from (
+    select key, count(*) as total, min(serial) as first from open_runs
+    where name = workflow and worker is not null and serial >= since group by key
+  ) held;
+end $$;

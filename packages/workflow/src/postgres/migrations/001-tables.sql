@@ -38,6 +38,8 @@ create table open_runs (
   -- The claim.
   worker text collate "C",
   token bigint,
+  -- For a run with a key: where its claim stands among all such claims.
+  serial bigint,
   claims integer not null default 0,
   attempt integer not null default 1,
   crashes integer not null default 0,
@@ -60,9 +62,12 @@ create table open_runs (
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, autovacuum_vacuum_cost_delay = 0);
 
 create index open_runs_due on open_runs (name, ranked, suspended, due_at) where worker is null and not lined and due_at is not null;
-create index open_runs_lines on open_runs (name, suspended, rank, key, created_at) where lined;
+-- With `due_at` in the index, a look from a floor passes over dead rows without fetching them.
+create index open_runs_lines on open_runs (name, suspended, rank, key, created_at, due_at) where lined;
+create index open_runs_lined on open_runs (name, suspended, due_at) where lined and worker is null;
 create index open_runs_order on open_runs (name, key, created_at) where key <> '' and (lined or retrying);
 create index open_runs_held on open_runs (worker) where worker is not null;
+create index open_runs_busy on open_runs (name, serial) where worker is not null and serial is not null;
 create index open_runs_expiry on open_runs (expires_at) where expires_at is not null and worker is null;
 create index open_runs_broods on open_runs (parent, brood) where parent is not null;
 create unique index open_runs_identity on open_runs (identity) where identity is not null;
@@ -77,6 +82,7 @@ create table undoings (
 );
 
 create sequence shelf;
+create sequence serials;
 -- Counts the runs that have ever completed, with no row for all workers to contend for.
 create sequence completions;
 
@@ -299,4 +305,5 @@ create type new_run as (
   place integer, created_at timestamptz
 );
 
-create type claim_source as (name text collate "C", resumes boolean, plain boolean, rank integer);
+-- What came due before `floor` is left for the next sweep.
+create type claim_source as (name text collate "C", resumes boolean, plain boolean, rank integer, floor timestamptz);

@@ -5,13 +5,13 @@ create or replace function connected_keys() returns bigint[] language sql as $$
 $$;
 
 -- Marks the workers that seem dead, and removes those that have had their time to come back. Gives how many of
--- the marked are left.
-create or replace function judge_workers(connected bigint[], rules jsonb) returns integer language plpgsql as $$
+-- the marked are left, and whether it removed any.
+create or replace function judge_workers(connected bigint[], rules jsonb, out missing integer, out removed boolean) language plpgsql as $$
 declare
   other workers;
   rule jsonb;
-  missing integer := 0;
 begin
+  select 0, false into missing, removed;
   for other in select * from workers loop
     rule := case
       when other.verified and hashtextextended(other.id, 0) <> all(connected) then rules->'disconnected'
@@ -24,12 +24,11 @@ begin
     continue when not found;
     if now() - other.beat_at >= ms((rule->'silence')::numeric) and now() - other.missed_at >= ms((rule->'grace')::numeric) then
       delete from workers where id = other.id;
-      missing := missing - 1;
+      select missing - 1, true into missing, removed;
     else
       update workers set missed_at = case when rule is not null then coalesce(missed_at, now()) end where id = other.id;
     end if;
   end loop;
-  return missing;
 end $$;
 
 -- Ends the claims of a worker that is gone, on runs that the caller has locked. `crash` is { limit, error } if it died.
@@ -54,27 +53,31 @@ begin
 end $$;
 
 -- The workflows that have work due. It steps from name to name, so the backlog does not matter.
-create or replace function waiting_names() returns text[] language sql stable as $$
-  with recursive timed(name) as (
-    select min(name) from open_runs where worker is null and not lined and due_at is not null
-    union all
-    select (select min(name) from open_runs where worker is null and not lined and due_at is not null and name > timed.name)
-    from timed where timed.name is not null
-  ), in_line(name) as (
-    select min(name) from open_runs where lined
-    union all
-    select (select min(name) from open_runs where lined and name > in_line.name) from in_line where in_line.name is not null
-  ), waiting as (
-    select name from timed where exists (
-      select from open_runs
-      where open_runs.name = timed.name and ranked in (false, true) and suspended in (false, true)
-        and worker is null and not lined and due_at <= now()
+create or replace function waiting_names() returns text[] language plpgsql stable as $$
+begin
+  return array(
+    with recursive timed(name) as (
+      select '' collate "C"
+      union all
+      select next.name from timed, lateral (
+        select name from open_runs where worker is null and not lined and due_at is not null and name > timed.name order by name limit 1
+      ) next
+    ), in_line(name) as (
+      select '' collate "C"
+      union all
+      select next.name from in_line, lateral (
+        select name from open_runs where lined and worker is null and name > in_line.name order by name limit 1
+      ) next
     )
-    union select name from in_line where name is not null
+    select name from timed, unnest('{true,false}'::boolean[]) with_rank, unnest('{true,false}'::boolean[]) resumes, lateral (
+      select from open_runs
+      where name = timed.name and ranked = with_rank and suspended = resumes and worker is null and not lined and due_at <= now()
+      order by due_at limit 1
+    ) due
+    union select name from in_line where name <> ''
     union select workflow from triggers where exists (select from deliveries where deliveries.workflow = triggers.workflow)
-  )
-  select array(select name from waiting)
-$$;
+  );
+end $$;
 
 -- Notes the triggers, each { event, workflow }, that a worker declares. One that its workflow's workers have all
 -- gone without for an hour was removed by a deploy, and is not just missing from the old half of one.
@@ -92,45 +95,72 @@ begin
   delete from deliveries using removed where (deliveries.workflow, name) = (removed.workflow, removed.event);
 end $$;
 
+-- The chores that read the whole of an index, dead rows and all. Gives { recovered, unhandled, rest }. `rest` is how
+-- many beats may go without them, so that those pass over 5,000 dead rows each on average, or once a minute.
+create or replace function survey(crash jsonb) returns jsonb language plpgsql as $$
+declare
+  orphans text[] := array(
+    select id from open_runs run where worker is not null and not exists (select from workers where workers.id = run.worker)
+    limit 1000 for no key update skip locked
+  );
+  -- That look has had the index forget what it can, so the dead rows that the next one passes are there to stay.
+  passed bigint := entries_passed('open_runs_held');
+  claims record;
+begin
+  select count(*) as total, bool_or(not exists (select from workers where workers.id = run.worker)) as orphaned
+  into claims from open_runs run where worker is not null;
+  passed := entries_passed('open_runs_held') - passed - claims.total;
+  if orphans <> '{}' then perform take_back(orphans, crash); end if;
+  delete from receipts where line in (select line from receipts where written_at < now() - interval '1 hour' for update skip locked);
+  return jsonb_build_object(
+    'recovered', cardinality(orphans),
+    'unhandled', array(
+      select name from unnest(waiting_names()) name where not exists (select from workers where name = any(names) and missed_at is null)
+    ),
+    'rest', case when claims.orphaned then 0 else least(60, greatest(0, passed / 5000)) end
+  );
+end $$;
+
 -- A worker's heartbeat, and the schema's chores. args: worker, queue, names, triggers, host, pid, about, rules, crash
+-- With args.known, the ids of the runs that the worker holds, it looks up only those, and surveys only after a death.
 create or replace function beat(args jsonb) returns setof json language plpgsql as $$
 declare
   connected bigint[] := connected_keys();
   is_verified boolean := hashtextextended(args->>'worker', 0) = any(connected);
   handled text[] := texts(args->'names');
-  missing integer;
-  orphans text[];
+  judged record;
+  surveyed jsonb;
+  overflows boolean;
   all_expired boolean;
+  held open_runs[];
 begin
   insert into workers values (args->>'worker', args->>'queue', handled, args->>'host', (args->'pid')::integer, now(), is_verified, null, args->'about')
   on conflict (id) do update
   set names = excluded.names, about = excluded.about, beat_at = excluded.beat_at, verified = excluded.verified, missed_at = null;
-  missing := judge_workers(connected, args->'rules');
-  orphans := array(
-    select id from open_runs run where worker is not null and not exists (select from workers where workers.id = run.worker)
-    limit 1000 for no key update skip locked
-  );
-  if orphans <> '{}' then perform take_back(orphans, args->'crash'); end if;
+  judged := judge_workers(connected, args->'rules');
   all_expired := expire_runs();
   perform declare_triggers(args->'triggers', handled);
-  delete from receipts where line in (select line from receipts where written_at < now() - interval '1 hour' for update skip locked);
+  if judged.removed or not args ? 'known' then surveyed := survey(args->'crash'); end if;
+  overflows := (surveyed->'recovered' = '1000') is true;
   delete from throttles where ctid = any(array(select ctid from throttles where until < now() limit 10000 for update skip locked));
   delete from starts where ctid = any(array(select ctid from starts where until < now() limit 10000 for update skip locked));
+  if args ? 'known' then
+    held := array(select run from open_runs run where id = any(texts(args->'known')));
+  else
+    held := array(select run from open_runs run where worker = args->>'worker');
+  end if;
 
   return next json_strip_nulls(json_build_object(
     'now', epoch_ms(clock_timestamp()),
     'verified', is_verified,
-    'missing', missing + (cardinality(orphans) = 1000)::integer,
-    'recovered', cardinality(orphans),
-    'unfinished', cardinality(orphans) = 1000 or not all_expired,
-    'unhandled', array(
-      select name from unnest(waiting_names()) name where not exists (select from workers where name = any(names) and missed_at is null)
-    ),
+    'missing', judged.missing + overflows::integer,
+    'unfinished', overflows or not all_expired,
+    'survey', surveyed,
     'tickIn', (select greatest(0, visible_at - epoch_ms(clock_timestamp())) from schedules order by visible_at limit 1),
     'dispatches', (select min(number) from nudges) is not null or exists (select from deliveries where workflow = any(handled)),
-    'held', (select coalesce(json_agg(held), '[]') from (
-      select id, token, nullif(ending is not null and not undoing, false) as cancelled from open_runs where worker = args->>'worker'
-    ) held)
+    'held', (select coalesce(json_agg(own), '[]') from (
+      select id, token, nullif(ending is not null and not undoing, false) as cancelled from unnest(held) where worker = args->>'worker'
+    ) own)
   ));
 end $$;
 

@@ -1,33 +1,12 @@
 -- A claim draws on sources. Each workflow has four: its plain runs and its lines, for resumes and for the rest.
 -- The best priority goes first, and the sources that have it get equal shares.
 
--- While an old transaction keeps dead rows from being removed, a look from the start of the index passes over every
--- run that has ended since. So once that has become slow, a worker looks from where it last found work, and sweeps
--- from the start for a tenth of its time. Gives the time to look from, and that of the next sweep if it must wait.
-create or replace function find_floor(names text[], inout floor timestamptz, inout sweep_at timestamptz) language plpgsql as $$
-declare
-  began timestamptz := clock_timestamp();
-  sweeps boolean := (sweep_at > began) is not true;
-  took interval;
-begin
-  if sweeps then floor := '-infinity'; end if;
-  -- A start that is about to commit is a little in the past.
-  select least(min(first.due_at), began - ms(250)) into floor
-  from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes, lateral (
-    select due_at from open_runs
-    where name = listed.name and not ranked and suspended = resumes and worker is null and not lined and due_at between floor and began
-    order by due_at limit 1
-  ) first;
-  took := clock_timestamp() - began;
-  if sweeps then sweep_at := case when took > ms(20) then began + 10 * took end; end if;
-end $$;
-
-create or replace function take_plain(args jsonb, source claim_source, most integer, floor timestamptz) returns text[] language plpgsql as $$
+create or replace function take_plain(args jsonb, source claim_source, most integer) returns text[] language plpgsql as $$
 declare
   ids text[] := array(
     select id from open_runs
     where name = source.name and not ranked and suspended = source.resumes and worker is null and not lined
-      and due_at between floor and (select clock_timestamp()) and (expires_at <= now()) is not true
+      and due_at between source.floor and (select clock_timestamp()) and (expires_at <= now()) is not true
     order by due_at limit most for no key update skip locked
   );
 begin
@@ -36,17 +15,21 @@ begin
 end $$;
 
 -- The sources that have the best rank after `after`, in a random order.
-create or replace function best_sources(names text[], after integer, floor timestamptz) returns claim_source[] language plpgsql as $$
+create or replace function best_sources(names text[], after integer, floor timestamptz, ranked_floor timestamptz) returns claim_source[] language plpgsql as $$
 begin
   return array(
     select row(best.*)::claim_source from (
-      select listed.name, resumes, source.plain, source.rank
-      from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes, lateral (
+      select listed.name, resumes, source.plain, source.rank, case when source.plain then floor else ranked_floor end
+      from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes, short_lines(listed.name, resumes, ranked_floor) few, lateral (
         (select true as plain, 0 as rank from open_runs
           where after < 0 and name = listed.name and not ranked and suspended = resumes and worker is null and not lined
             and due_at between floor and (select clock_timestamp()) order by due_at limit 1)
         union all
-        (select false, rank from open_runs where lined and name = listed.name and suspended = resumes and rank > after order by rank limit 1)
+        (select false, rank from open_runs
+          where few is null and lined and name = listed.name and suspended = resumes and rank > after and due_at >= ranked_floor
+          order by rank limit 1)
+        union all
+        (select false, rank from unnest(few) where rank > after order by rank limit 1)
       ) source
       order by source.rank fetch first 1 row with ties
     ) best order by random()
@@ -54,14 +37,14 @@ begin
 end $$;
 
 -- Milliseconds until a run that is waiting for its time is due, if there is any.
-create or replace function next_due_in(names text[]) returns bigint language plpgsql as $$
+create or replace function next_due_in(names text[], ranked_floor timestamptz) returns bigint language plpgsql as $$
 begin
   return (
     select greatest(1, ms_until(min(next.due_at)))
     from unnest(names) listed(name), unnest('{true,false}'::boolean[]) with_rank, unnest('{true,false}'::boolean[]) resumes, lateral (
       select due_at from open_runs
       where name = listed.name and ranked = with_rank and suspended = resumes and worker is null and not lined
-        and due_at > case when with_rank then '-infinity' else now() end
+        and due_at > case when with_rank then ranked_floor - ms(1) else now() end
       order by due_at limit 1
     ) next
     having count(*) > 0
@@ -75,7 +58,9 @@ declare
   suspects boolean := args->'takesSuspect';
   turns jsonb := args->'turns';
   sweep_at timestamptz := turns->>'sweepAt';
-  bounds record := find_floor(names, (turns->>'floor')::timestamptz, sweep_at);
+  floors record := find_floors(names, (turns->>'floor')::timestamptz, (turns->>'rankedFloor')::timestamptz, sweep_at);
+  -- For each workflow, the serial that its claims are counted from until the next sweep.
+  serials jsonb := case when floors.sweep_at = sweep_at then turns->'serials' else '{}' end;
   after integer := -1001;
   rivals claim_source[] := '{}';
   source claim_source;
@@ -84,19 +69,20 @@ declare
   allowed record;
   taken text[];
   turn text;
+  since bigint;
+  running jsonb;
   wait bigint;
   waited bigint;
   tight boolean;
   sequential boolean;
 begin
   ids := '{}';
-  turns := turns || jsonb_build_object('floor', bounds.floor, 'sweepAt', bounds.sweep_at);
   -- What was handed back keeps its old time, and so may be waiting for the next sweep.
-  if bounds.sweep_at = sweep_at then wait := greatest(1, ms_until(sweep_at)); end if;
-  perform line_up(names);
+  if floors.sweep_at = sweep_at then wait := greatest(1, ms_until(sweep_at)); end if;
+  perform line_up(names, floors.ranked_floor);
   while cardinality(ids) < goal loop
     if cardinality(rivals) = 0 then
-      rivals := best_sources(names, after, bounds.floor);
+      rivals := best_sources(names, after, floors.floor, floors.ranked_floor);
       exit when cardinality(rivals) = 0;
       after := (rivals[1]).rank;
     end if;
@@ -117,10 +103,14 @@ begin
     end if;
 
     if source.plain then
-      taken := take_plain(args, source, most, bounds.floor);
+      taken := take_plain(args, source, most);
     else
+      if rule ? 'perKey' then
+        select * into since, running from busy_keys(source.name, coalesce((serials->source.name)::bigint, 0));
+        serials := serials || jsonb_build_object(source.name, since);
+      end if;
       select * into suspects, turn, taken, waited
-      from take_turns(args, source, most, suspects, coalesce(turns->>(source.resumes || source.name), ''));
+      from take_turns(args, source, running, most, suspects, coalesce(turns->>(source.resumes || source.name), ''));
       turns := turns || jsonb_build_object(source.resumes || source.name, turn);
       wait := least(wait, waited);
       sequential := true;
@@ -133,9 +123,12 @@ begin
     if cardinality(taken) >= (case when source.plain then most else 1 end) then rivals := rivals || source; end if;
   end loop;
 
+  turns := turns || jsonb_build_object(
+    'floor', floors.floor, 'rankedFloor', floors.ranked_floor, 'sweepAt', floors.sweep_at, 'serials', serials
+  );
   reply := jsonb_strip_nulls(jsonb_build_object(
     'turns', turns, 'tight', tight, 'sequential', sequential, 'throttled', wait is not null,
-    'dueIn', case when cardinality(ids) >= goal then 0 else least(wait, next_due_in(names)) end
+    'dueIn', case when cardinality(ids) >= goal then 0 else least(wait, next_due_in(names, floors.ranked_floor)) end
   ));
 end $$;
 
