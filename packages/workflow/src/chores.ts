@@ -1,7 +1,7 @@
 // What workers do for a schema besides running workflows. None of it passes through middleware.
 import { detached, type Intake, looped, type Serializer } from "@scallion/runtime";
 import type { TriggerName, WorkflowStore } from "./store.ts";
-import { type Armed, answer } from "./triggers.ts";
+import { type Armed, trigger } from "./triggers.ts";
 
 export interface ChoreParts {
   readonly store: WorkflowStore;
@@ -34,8 +34,8 @@ export class Chores {
     }));
   }
 
-  arm(trigger: Armed): void {
-    this.#triggers.set(`${trigger.order.contract.name}\0${trigger.event.name}`, trigger);
+  arm(armed: Armed): void {
+    this.#triggers.set(`${armed.order.contract.name}\0${armed.event.name}`, armed);
   }
 
   dispatchSoon(): void {
@@ -60,11 +60,11 @@ export class Chores {
       store.takeNudges(),
       this.#triggers.size > 0 ? store.deliveries(this.triggers) : [],
     ]);
-    const answers = deliveries.map((each) =>
-      answer(each, this.#triggers.get(`${each.workflow}\0${each.event}`) as Armed, intake, serializer),
+    const triggered = deliveries.map((each) =>
+      trigger(each, this.#triggers.get(`${each.workflow}\0${each.event}`) as Armed, intake, serializer),
     );
-    if (answers.length > 0) await store.deliver(await Promise.all(answers));
-    return (more || answers.length > 0) && working();
+    if (triggered.length > 0) await store.deliver(await Promise.all(triggered));
+    return (more || triggered.length > 0) && working();
   }
 
   async #sweep(): Promise<void> {

@@ -1,11 +1,14 @@
 import type { Schema } from "@scallion/kernel";
 import { checkName, parseOptions, schema, storable } from "@scallion/runtime";
 import { z } from "zod";
+import { DEFAULT_QUEUE } from "./default-queue.ts";
 
 /** The payload's schema for each signal, by name. */
 export type Signals = Readonly<Record<string, Schema>>;
 
+/** What a sender gives for a schema. */
 export type SentBy<S> = S extends Schema<infer Sent, unknown> ? Sent : unknown;
+/** What a handler gets from a schema. */
 export type ReceivedBy<S> = S extends Schema<unknown, infer Received> ? Received : unknown;
 
 /** A workflow's name and types. It holds no handler code, so a producer can import it alone. */
@@ -31,15 +34,13 @@ export interface WorkflowEvent<Sent = unknown, Received = Sent> {
   readonly payload?: Schema<Sent, Received> | undefined;
 }
 
-export const DEFAULT_QUEUE = "default";
-
-const workflowOptions = z.strictObject({
+const workflowDefinition = z.strictObject({
   input: schema.optional(),
   output: schema.optional(),
   signals: z.record(storable, schema).optional(),
   queue: storable.default(DEFAULT_QUEUE),
 });
-const eventOptions = z.strictObject({ payload: schema.optional() });
+const eventDefinition = z.strictObject({ payload: schema.optional() });
 
 /** Senders use the input schema's input type and handlers its output type. Every schema is optional. */
 export function defineWorkflow<
@@ -60,15 +61,16 @@ export function defineWorkflow<
   },
 ): Workflow<Sent, Received, Returned, Result, S> {
   checkName("A workflow's name", name);
-  const { queue } = parseOptions(workflowOptions, options, `defineWorkflow("${name}")`);
+  const { queue } = parseOptions(workflowDefinition, options, `defineWorkflow("${name}")`);
   return { kind: "workflow", name, ...options, queue };
 }
 
+/** An event is for every run that waits for it, and every workflow that it triggers. Its schema is optional. */
 export function defineEvent<Sent = unknown, Received = Sent>(
   name: string,
   schemas?: { payload?: Schema<Sent, Received> },
 ): WorkflowEvent<Sent, Received> {
   checkName("An event's name", name);
-  parseOptions(eventOptions, schemas, `defineEvent("${name}")`);
+  parseOptions(eventDefinition, schemas, `defineEvent("${name}")`);
   return { kind: "event", name, ...schemas };
 }

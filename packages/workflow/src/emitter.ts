@@ -1,7 +1,7 @@
 import { NotFoundError, type SendCommand } from "@scallion/kernel";
 import { Batcher, envelopeFor, newId, type SendContract, type Sender, type Serializer } from "@scallion/runtime";
 import type { z } from "zod";
-import { DEFAULT_QUEUE } from "./contract.ts";
+import { DEFAULT_QUEUE } from "./default-queue.ts";
 import type { emitOptions } from "./options.ts";
 import type { EventVerdict, NewEvent, WorkflowStore } from "./store.ts";
 import { tagsOf } from "./tags.ts";
@@ -60,7 +60,7 @@ export class Emitter {
     const store = async (event: NewEvent): Promise<Emitted> => {
       const [verdict] =
         tx && !write
-          ? await this.#store.within(tx).emit([event])
+          ? await this.#store.inside(tx).emit([event])
           : [await (write?.(event) ?? this.#batcher.add(event))];
       if (verdict === "missing" || verdict === "ended") {
         throw new NotFoundError(

@@ -17,6 +17,7 @@ import { type EmitOptions, emitOptions, type InTransaction, inTransaction } from
 import { schemaOfSignal } from "./signals.ts";
 import type { StoredRun, WorkflowStore } from "./store.ts";
 
+/** All that is stored about a run, but for its steps and its result. */
 export interface RunInfo extends Omit<WorkInfo, "progress"> {
   /** What the run last gave to `ctx.setState`. */
   readonly state: unknown;
@@ -72,7 +73,7 @@ export class Run<Result = unknown, S extends Signals = Signals> extends Handle<R
   /** Has the run's undos run, and the children that it waits for cancelled. Gives false if it was already ending. */
   override async cancel(options?: InTransaction): Promise<boolean> {
     const { tx } = parseOptions(inTransaction, options, "cancel()");
-    return tx ? this.found(await this.#parts.store.within(tx).cancel(this.id)) : super.cancel();
+    return tx ? this.found(await this.#parts.store.inside(tx).cancel(this.id)) : super.cancel();
   }
 
   /** What the run last gave to `ctx.setState`. */

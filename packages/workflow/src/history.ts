@@ -1,8 +1,9 @@
 // A run's history as people read it: one record for each operation.
 import { orNothing, type Sent, type Serializer, toDate } from "@scallion/runtime";
 import { errorOf } from "./run/pass.ts";
-import type { Entry, OperationKind, StoredSteps } from "./store.ts";
+import { type Entry, type OperationKind, operationOf, type StoredSteps } from "./store.ts";
 
+/** One attempt at an operation or an undo. */
 export interface StepAttemptRecord {
   readonly attempt: number;
   readonly startedAt: Date;
@@ -10,6 +11,7 @@ export interface StepAttemptRecord {
   readonly error: Error | undefined;
 }
 
+/** How far an operation or its undo has come. */
 export interface StepProgress {
   /** Only a step with an undo shows while it is "running". */
   readonly status: Entry["status"] | "running" | "waiting";
@@ -18,6 +20,7 @@ export interface StepProgress {
   readonly until: Date | undefined;
 }
 
+/** One operation of a run, as `run.steps()` gives it. */
 export interface StepRecord extends StepProgress {
   readonly name: string;
   readonly kind: OperationKind;
@@ -38,10 +41,9 @@ export function openSteps({ history, waits }: StoredSteps, serializer: Serialize
   const records = new Map<string, Draft>();
   const blank = () => ({ status: "waiting" as const, attempts: [], until: undefined });
   const draftOf = ({ name, kind }: Pick<Entry, "name" | "kind">): Draft => {
-    const own = ["backoff", "intent", "undo", "undo-backoff"].includes(kind) ? "step" : (kind as OperationKind);
     const record = records.get(name) ?? {
       name,
-      kind: own,
+      kind: operationOf(kind) as OperationKind,
       result: undefined,
       run: undefined,
       sent: undefined,

@@ -14,6 +14,7 @@ import { z } from "zod";
 import type { StoredRun, WorkflowStore } from "./store.ts";
 import { fieldTags, match, type Scalar } from "./tags.ts";
 
+/** Which runs `list()` gives. A run must match every field that is present. */
 export interface ListOptions {
   /** The workflow's name. */
   name?: string;

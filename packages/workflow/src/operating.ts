@@ -21,6 +21,7 @@ export interface Pause {
 
 type Idle = Exclude<Status, "running" | "undoing">;
 
+/** Which runs `purge()` deletes. A run must match every field that is present. */
 export interface PurgeOptions extends PurgeProgress {
   status: Idle | readonly Idle[];
   /** The workflow's name. */

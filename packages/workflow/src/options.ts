@@ -29,16 +29,19 @@ import { type Window, windows } from "./window.ts";
 /** A transaction from postgres.js, as `sql.begin` gives it. */
 export type Transaction = TransactionSql<never> | TransactionSql;
 
+/** For a write that can join a transaction of yours. */
 export interface InTransaction {
   /** The write happens if and when this commits. It is never retried, and never migrates the schema. */
   tx?: Transaction;
 }
 
+/** The slots and limits of one named queue. */
 export interface NamedQueueOptions extends GlobalLimits {
   /** Runs of this queue that one worker runs at once, in place of the worker's own setting. */
   concurrency?: number;
 }
 
+/** For `createWorkflows()`. */
 export type WorkflowsOptions<Context, Metadata, List> = EngineOptions<Context, Metadata, List> &
   ServerOrStore<PostgresOptions, "postgres" | "directPostgres", EmbeddedWorkflows> &
   OwnOptions;
@@ -71,6 +74,7 @@ interface OwnOptions {
   deadLetterRetention?: Duration;
 }
 
+/** For `handle()` and `handleBatch()`. */
 export interface WorkflowOptions<List, Input, Events> extends HandlerOptions<List>, GlobalLimits, KeyLimits {
   /** Each such event starts a run, with its payload as the input. */
   on?: Trigger<Input, Events> | readonly Trigger<Input, Events>[];
@@ -78,21 +82,27 @@ export interface WorkflowOptions<List, Input, Events> extends HandlerOptions<Lis
   window?: Window | readonly Window[];
 }
 
+/** For `work()` and `drain()`. */
 export interface WorkflowsWorkOptions extends WorkOptions {
   /** The named queues to work on. By default, all that have a handler here. */
   queues?: readonly string[];
 }
 
+/** For `ctx.invokeManyAndWait()`. */
 export interface InvokeManyOptions<Metadata = unknown> extends SendOptions<Metadata>, PlacementOptions {}
 
+/** For `ctx.invoke()` and `ctx.invokeAndWait()`. */
 export interface InvokeOptions<Metadata = unknown> extends InvokeManyOptions<Metadata> {
   /** While a run has this id, a second start stores nothing and its `duplicate` is true. */
   id?: string;
 }
 
+/** For `startMany()`. */
 export interface StartManyOptions<Metadata = unknown> extends InvokeManyOptions<Metadata>, InTransaction {}
+/** For `start()` and `signalWithStart()`. */
 export interface StartOptions<Metadata = unknown> extends InvokeOptions<Metadata>, InTransaction {}
 
+/** For `emit()` and `run.signal()`. */
 export interface EmitOptions<Metadata = unknown> extends SendOptions<Metadata>, InTransaction {
   /** While one with this name and id is stored, another stores nothing and its `duplicate` is true. */
   id?: string;

@@ -9,7 +9,8 @@ import {
   type WorkSettings,
 } from "@scallion/runtime";
 import type { Chores } from "./chores.ts";
-import { DEFAULT_QUEUE, type Workflow } from "./contract.ts";
+import type { Workflow } from "./contract.ts";
+import { DEFAULT_QUEUE } from "./default-queue.ts";
 import type { WorkflowsSettings } from "./options.ts";
 import type { Relay } from "./outbox/relay.ts";
 import { BatchedRun, RunExecution } from "./run/execution.ts";
@@ -105,15 +106,15 @@ export class Roster {
         relay.start();
       },
     };
-    const post = { source: store.source(demand, work), toolkit, stopping: false };
+    const shift = { source: store.source(demand, work), toolkit, stopping: false };
     return {
-      source: post.source,
+      source: shift.source,
       begin(run) {
         const { route, workflow } = handlers.get(run.name) as Staffed;
-        return route.gatherer ? new BatchedRun(run, route) : new RunExecution(run, route, workflow, post);
+        return route.gatherer ? new BatchedRun(run, route) : new RunExecution(run, route, workflow, shift);
       },
       hurry(stopping) {
-        post.stopping = stopping;
+        shift.stopping = stopping;
       },
     };
   }

@@ -53,6 +53,11 @@ export interface Slot {
   readonly attempt: number;
 }
 
+/** The kind of operation that a slot belongs to. */
+export function operationOf(kind: Slot["kind"]): Slot["kind"] {
+  return kind === "backoff" || kind === "intent" || kind === "undo" || kind === "undo-backoff" ? "step" : kind;
+}
+
 export interface Entry extends Slot {
   /**
    * "aborted" is a step that threw once its run was ending. "taken" and "missing" are for a child whose id another run
@@ -201,7 +206,8 @@ export interface Delivery extends TriggerName {
   readonly body: string;
 }
 
-export interface Delivered extends Pick<Delivery, "key" | "workflow"> {
+/** What a delivery comes to. With no `run`, its trigger has passed it over. */
+export interface Triggered extends Pick<Delivery, "key" | "workflow"> {
   readonly run?: NewWork;
   /** The encoded error that the run is dead-lettered with, before it begins. */
   readonly failure?: string;
@@ -256,7 +262,7 @@ export interface Writes extends Pick<WorkStore, "cancel"> {
 export interface WorkflowStore extends Omit<WorkStore, "add">, Writes {
   readonly outbox: OutboxStore;
   migrate(): Promise<void>;
-  within(tx: Transaction): Writes;
+  inside(tx: Transaction): Writes;
   source(demand: Demand, settings: WorkSettings): RunSource;
   info(id: string): Promise<StoredRun | undefined>;
   /** Newest first. */
@@ -276,8 +282,8 @@ export interface WorkflowStore extends Omit<WorkStore, "add">, Writes {
   takeNudges(): Promise<boolean>;
   /** The oldest few. */
   deliveries(triggers: readonly TriggerName[]): Promise<readonly Delivery[]>;
-  /** Each delivery starts its run once, however many workers answer it. */
-  deliver(answers: readonly Delivered[]): Promise<void>;
+  /** Each delivery starts its run once, however many workers work it out. */
+  deliver(triggered: readonly Triggered[]): Promise<void>;
   removeTriggers(workflow: string): Promise<boolean>;
   /** Removes what is older than these, and yields after each bounded step. */
   sweep(limits: { retention: number | undefined; deadLetterRetention: number | undefined }): AsyncIterable<void>;

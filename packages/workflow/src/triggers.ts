@@ -1,5 +1,6 @@
 import { validate } from "@scallion/kernel/engine";
 import {
+  callback,
   type Intake,
   listOf,
   type NewWork,
@@ -10,7 +11,7 @@ import {
 } from "@scallion/runtime";
 import { z } from "zod";
 import type { WorkflowEvent } from "./contract.ts";
-import type { Delivered, Delivery } from "./store.ts";
+import type { Delivery, Triggered } from "./store.ts";
 
 /** An event, or an event with rules for its runs. Both functions get the validated payload, and must have no effects. */
 export type Trigger<Input, Payload> =
@@ -23,7 +24,7 @@ export type Trigger<Input, Payload> =
       options?: (payload: Payload) => PlacementOptions;
     };
 
-const fn = z.custom<(payload: unknown) => unknown>((value) => typeof value === "function", "expected a function");
+const fn = callback<(payload: unknown) => unknown>();
 const isEvent = (value: unknown) => Object(value).kind === "event";
 
 export const triggers = listOf(
@@ -41,12 +42,12 @@ export const triggers = listOf(
 export type Armed = z.output<typeof triggers>[number] & { readonly order: Order };
 
 /** Works out what an event starts. No hook sees it: the run has the event's own headers and metadata. */
-export async function answer(
+export async function trigger(
   delivery: Delivery,
   { event, filter, options, order }: Armed,
   intake: Pick<Intake<never>, "draft" | "prepare">,
   serializer: Serializer,
-): Promise<Delivered> {
+): Promise<Triggered> {
   const { key, workflow, envelope, body } = delivery;
   try {
     const input = serializer.decode(body, `the payload of "${event.name}"`);

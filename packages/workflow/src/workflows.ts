@@ -63,6 +63,7 @@ export class Workflows<Added = object, Metadata = unknown> extends WorkEngine<
   WorkflowStore,
   Run
 > {
+  /** The Postgres schema that holds its runs. */
   readonly schema: string;
   readonly #emitter = new Emitter(this.store, this.sender, this.serializer);
   readonly #bridge: OutboxBridge;
@@ -106,6 +107,7 @@ export class Workflows<Added = object, Metadata = unknown> extends WorkEngine<
     for (const extension of settings.middleware) this.install(extension);
   }
 
+  /** For joining other engines to this one, as the sdk does. */
   get bridge(): Bridge {
     return this.#bridge;
   }
@@ -207,7 +209,7 @@ export class Workflows<Added = object, Metadata = unknown> extends WorkEngine<
     const { tx, ...settings } = parseOptions(startOptions, options, "signalWithStart()");
     if (settings.id === undefined && !settings.unique)
       throw new UsageError("signalWithStart() takes an id or unique, to find the run by");
-    const ways = { intake: this.intake, emitter: this.#emitter, store: tx ? this.store.within(tx) : this.store };
+    const ways = { intake: this.intake, emitter: this.#emitter, store: tx ? this.store.inside(tx) : this.store };
     const contract = { name: signal, schema: schemaOfSignal(workflow, signal) };
     return (await signalWithStart(ways, this.order(workflow, settings), input, { contract, payload })) as Run<
       Result,
@@ -317,14 +319,14 @@ export class Workflows<Added = object, Metadata = unknown> extends WorkEngine<
   }
 
   #start(drafts: readonly SendCommand[], tx: Transaction | undefined): Promise<Run[]> {
-    const write = tx ? this.intake.through((runs) => this.store.within(tx).add(runs), 1) : this.intake.write;
+    const write = tx ? this.intake.through((runs) => this.store.inside(tx).add(runs), 1) : this.intake.write;
     const starter = current();
     if (starter?.kind !== "workflow") return this.intake.send(drafts, write);
     return this.intake.send(drafts, (run) => write({ ...run, parent: starter.id } as NewRun));
   }
 
   #schedulerIn(tx: Transaction | undefined) {
-    return tx ? this.scheduler.on(this.store.within(tx).schedules) : this.scheduler;
+    return tx ? this.scheduler.on(this.store.inside(tx).schedules) : this.scheduler;
   }
 }
 

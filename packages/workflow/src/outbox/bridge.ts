@@ -83,7 +83,7 @@ export class OutboxBridge implements Bridge {
       },
     });
     return {
-      via: ({ queue, text }) => batcher.add({ destination: address, lane: queue, token: newId(), text }),
+      via: ({ queue, text }) => batcher.add({ destination: address, queue, token: newId(), text }),
       pending: () => store.has(numbers),
     };
   }

@@ -23,7 +23,7 @@ const emptyReport = (): Report => ({ done: [], stalled: [], refused: [] });
 export class Relay {
   readonly #parts: RelayParts;
   readonly #inlets = new Map<string, Inlet>();
-  /** The lanes whose inlet could not be reached, which wait for the next poll. */
+  /** The queues whose inlet could not be reached, which wait for the next poll. */
   readonly #stalled = new Set<string>();
   readonly #carry = looped(() => this.#carryAll());
   readonly #collect = looped(() => this.#collectSome());
@@ -110,13 +110,16 @@ export class Relay {
     return undefined;
   }
 
-  #judge({ lane, number }: Errand, err: unknown): "stalled" | "refused" {
+  #judge({ queue, number }: Errand, err: unknown): "stalled" | "refused" {
     if (err instanceof StoreError || err instanceof SendUncertainError || this.#inlets.size === 0) {
-      this.#stalled.add(lane);
+      this.#stalled.add(queue);
       this.#warn(err);
       return "stalled";
     }
-    this.#parts.logger.error({ err, number }, `A send to "${lane}" was refused. It stays in the outbox, to be retried`);
+    this.#parts.logger.error(
+      { err, number },
+      `A send to "${queue}" was refused. It stays in the outbox, to be retried`,
+    );
     return "refused";
   }
 

@@ -1,11 +1,11 @@
 import type { Answer } from "@scallion/runtime";
 import type { Transaction } from "../options.ts";
 
-/** A parcel, as the outbox keeps it. Those of one `lane` are delivered in order. */
+/** A parcel, as the outbox keeps it. Those for one `queue`, which may be a stream, are delivered in order. */
 export interface Posted {
   /** The address of an inlet. */
   readonly destination: string;
-  readonly lane: string;
+  readonly queue: string;
   readonly token: string;
   readonly text: string;
 }
@@ -21,7 +21,7 @@ export type Report = Record<"done" | "stalled" | "refused", number[]>;
 
 export interface ErrandExchange extends Report {
   readonly destinations: readonly string[];
-  /** Lanes to leave alone. */
+  /** Queues to leave alone. */
   readonly skip: readonly string[];
   readonly lease: number;
   /** How long an errand that was refused waits. */

@@ -14,6 +14,7 @@ import { socketTo } from "./socket.ts";
 export type { Clock } from "@scallion/runtime/embedded";
 export type { EmbeddedWorkflows } from "../options.ts";
 
+/** For `pglite()`. */
 export interface PGliteOptions extends EmbeddedOptions {
   /** Keeps the data in this folder, which one process can have open at a time. By default it is in memory. */
   folder?: string;
@@ -23,6 +24,7 @@ export interface PGliteOptions extends EmbeddedOptions {
   reuse?: boolean;
 }
 
+/** A database in this process, which any number of engines can share. */
 export interface PGliteStore extends EmbeddedWorkflows, AsyncDisposable {
   /** The store's one connection, for your own tables and for `tx`. Inside `sql.begin`, all else waits for the commit. */
   readonly sql: Sql;

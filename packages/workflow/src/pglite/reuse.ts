@@ -20,7 +20,7 @@ const WIPE = `
       -- A truncate costs the plans that use the table, and a delete leaves dead rows that nothing here vacuums.
       select format(case when size > 65536 then 'truncate %I.%I' else 'delete from %I.%I' end, schemaname, tablename)
       from pg_tables, pg_relation_size(format('%I.%I', schemaname, tablename)) size
-      where schemaname = any(ours) and tablename not in ('scallion_format', 'identity') and size > 0
+      where schemaname = any(ours) and tablename not in ('scallion_format', 'holder') and size > 0
       union all
       select format('alter sequence %I.%I restart', schemaname, sequencename) from pg_sequences
       where schemaname = any(ours) and last_value is not null

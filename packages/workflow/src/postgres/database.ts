@@ -98,6 +98,11 @@ export class Database implements Caller {
     return this.courier.read(() => this.#call(name, args));
   }
 
+  /** As `read`, for a function that gives one row. */
+  async readOne<Reply>(name: string, args: object): Promise<Reply> {
+    return (await this.read<[Reply]>(name, args))[0];
+  }
+
   async write<Reply>(name: string, args: object): Promise<Reply> {
     await this.open();
     const [reply] = await this.courier.write((call) => this.#call<[Reply]>(name, { ...args, call }));
@@ -105,7 +110,7 @@ export class Database implements Caller {
   }
 
   /** Calls on a user's transaction alone: once, and with no other connection, since the pool may have none. */
-  within(transaction: Transaction): Caller {
+  inside(transaction: Transaction): Caller {
     const tx = transaction as TransactionSql;
     const read = async <Rows extends unknown[]>(name: string, args: object) => {
       if (!this.#ready) await this.courier.greet(this.query(() => checkFormat(tx, this.schema)));

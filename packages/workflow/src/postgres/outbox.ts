@@ -7,8 +7,8 @@ import type { Session } from "./session.ts";
 export function outboxOf(database: Database, session: Session, notifier: Notifier): OutboxStore {
   return {
     listen: (onPosted) => void session.join({ dispatch: onPosted }),
-    post: (tx, parcels) => database.within(tx).write("post_parcels", { parcels }),
-    has: async (numbers) => (await database.read<[boolean]>("has_errands", { numbers }))[0],
+    post: (tx, parcels) => database.inside(tx).write("post_parcels", { parcels }),
+    has: (numbers) => database.readOne("has_errands", { numbers }),
     async exchange(request: ErrandExchange) {
       const [{ holder }, ...errands] = await database.read<[{ holder: string }, ...Errand[]]>(
         "exchange_errands",
@@ -18,7 +18,7 @@ export function outboxOf(database: Database, session: Session, notifier: Notifie
     },
     async answer(answers: readonly Answer[]) {
       type Reply = { woke: boolean; unheeded: string[] };
-      const [{ woke, unheeded }] = await database.read<[Reply]>("answer_calls", { answers });
+      const { woke, unheeded } = await database.readOne<Reply>("answer_calls", { answers });
       if (woke) notifier.tell("work");
       return unheeded;
     },

@@ -16,7 +16,6 @@ import type { Pause } from "../operating.ts";
 import type { Transaction } from "../options.ts";
 import type { OutboxStore } from "../outbox/store.ts";
 import type {
-  Delivered,
   Delivery,
   Demand,
   ReplayVerdict,
@@ -24,6 +23,7 @@ import type {
   RunSource,
   StoredRun,
   StoredSteps,
+  Triggered,
   TriggerName,
   WorkflowStore,
   Writes,
@@ -73,8 +73,8 @@ export class PostgresStore extends PostgresWrites implements WorkflowStore {
     return this.#database.migrate();
   }
 
-  within(tx: Transaction): Writes {
-    return new PostgresWrites(this.#database.within(tx));
+  inside(tx: Transaction): Writes {
+    return new PostgresWrites(this.#database.inside(tx));
   }
 
   source(demand: Demand, settings: WorkSettings): RunSource {
@@ -97,20 +97,19 @@ export class PostgresStore extends PostgresWrites implements WorkflowStore {
   }
 
   async status(id: string): Promise<Status | undefined> {
-    const [{ status }] = await this.#database.read<[RunState]>("read_runs", { ids: [id], values: false });
-    return status;
+    return (await this.#database.readOne<RunState>("read_runs", { ids: [id], values: false })).status;
   }
 
-  async info(id: string): Promise<StoredRun | undefined> {
-    return (await this.#database.read<StoredRun[]>("describe_runs", { ids: [id] }))[0];
+  info(id: string): Promise<StoredRun | undefined> {
+    return this.#database.readOne("describe_runs", { ids: [id] });
   }
 
   list(query: RunQuery): Promise<readonly StoredRun[]> {
     return this.#database.read<StoredRun[]>("list_runs", query);
   }
 
-  async steps(id: string): Promise<StoredSteps | undefined> {
-    return (await this.#database.read<StoredSteps[]>("read_steps", { id }))[0];
+  steps(id: string): Promise<StoredSteps | undefined> {
+    return this.#database.readOne("read_steps", { id });
   }
 
   async delete(id: string): Promise<boolean> {
@@ -138,8 +137,8 @@ export class PostgresStore extends PostgresWrites implements WorkflowStore {
     return this.#database.read<Pause[]>("read_pauses", {});
   }
 
-  async sift(query: object): Promise<{ ids: string[]; after?: string }> {
-    return (await this.#database.read<[{ ids: string[]; after?: string }]>("sift_runs", query))[0];
+  sift(query: object): Promise<{ ids: string[]; after?: string }> {
+    return this.#database.readOne("sift_runs", query);
   }
 
   async purge(ids: readonly string[], statuses: readonly Status[]): Promise<number> {
@@ -148,12 +147,12 @@ export class PostgresStore extends PostgresWrites implements WorkflowStore {
     return reply.removed;
   }
 
-  async activity(): Promise<Activity> {
-    return (await this.#database.read<[Activity]>("read_activity", {}))[0];
+  activity(): Promise<Activity> {
+    return this.#database.readOne("read_activity", {});
   }
 
   async takeNudges(): Promise<boolean> {
-    const [reply] = await this.#database.read<[Cancelled & { done: number }]>("take_nudges", {});
+    const reply = await this.#database.readOne<Cancelled & { done: number }>("take_nudges", {});
     this.announce(reply);
     if (reply.done > 0) this.#notifier.tell("work");
     return reply.done > 0;
@@ -163,10 +162,9 @@ export class PostgresStore extends PostgresWrites implements WorkflowStore {
     return this.#database.read<Delivery[]>("read_deliveries", { triggers });
   }
 
-  async deliver(answers: readonly Delivered[]): Promise<void> {
-    const deliveries = answers.map((answer) => ({ ...answer, run: answer.run && toNewRow(answer.run) }));
-    const [started] = await this.#database.read<[boolean]>("deliver", { deliveries });
-    if (started) this.#notifier.tell("work");
+  async deliver(triggered: readonly Triggered[]): Promise<void> {
+    const deliveries = triggered.map((each) => ({ ...each, run: each.run && toNewRow(each.run) }));
+    if (await this.#database.readOne("deliver", { deliveries })) this.#notifier.tell("work");
   }
 
   removeTriggers(workflow: string): Promise<boolean> {
@@ -174,7 +172,7 @@ export class PostgresStore extends PostgresWrites implements WorkflowStore {
   }
 
   async *sweep({ retention, deadLetterRetention }: Parameters<WorkflowStore["sweep"]>[0]): AsyncIterable<void> {
-    const ask = async <Reply>(name: string, args: object) => (await this.#database.read<[Reply]>(name, args))[0];
+    const ask = <Reply>(name: string, args: object) => this.#database.readOne<Reply>(name, args);
     while (deadLetterRetention && (await ask("sweep_runs", { retention: deadLetterRetention, dead: true }))) yield;
     if (!retention) return;
     while (await ask("sweep_runs", { retention, dead: false })) yield;
@@ -190,9 +188,8 @@ export class PostgresStore extends PostgresWrites implements WorkflowStore {
     return rows.map((row) => ({ ...row, seenAt: new Date(row.seenAt) }));
   }
 
-  async stats(): Promise<Partial<Stats>> {
-    const [counts] = await this.#database.read<[Partial<Stats>]>("count_runs", {});
-    return counts;
+  stats(): Promise<Partial<Stats>> {
+    return this.#database.readOne("count_runs", {});
   }
 
   ping(): Promise<unknown> {

@@ -16,6 +16,7 @@ export interface Step {
   readonly signal: AbortSignal;
 }
 
+/** A step's own attempts, backoff and timeout, and its undo. */
 export interface StepOptions<Result> extends RetryOptions {
   /** Runs if the step has succeeded and the run is then cancelled or fails for good. It is retried as the step is. */
   undo?: (result: Result, step: Step) => unknown;
@@ -33,6 +34,7 @@ export interface EventMatch<Payload = unknown> {
   since?: "start" | "wait";
 }
 
+/** For `ctx.waitForEvent()`. */
 export interface WaitOptions<Payload> extends EventMatch<Payload>, TimeoutOption {}
 
 declare const result: unique symbol;
@@ -76,6 +78,7 @@ export interface Operations<Metadata = unknown, S extends Signals = Signals> {
   ) => Promise<Awaited<Result>>;
   /** Waits without holding a slot. */
   readonly sleep: (name: string, duration: Duration) => Promise<void>;
+  /** As `sleep`, and it ends at once if the time has passed. */
   readonly sleepUntil: (name: string, time: Date) => Promise<void>;
   /** Gives the earliest matching event that this run has not consumed. */
   readonly waitForEvent: <Sent, Payload>(
@@ -134,6 +137,7 @@ export interface Operations<Metadata = unknown, S extends Signals = Signals> {
   readonly checkpoint: () => Promise<void>;
 }
 
+/** What a workflow's handler and middleware get. */
 export interface WorkflowCtx<Input = unknown, Metadata = unknown, S extends Signals = Signals>
   extends Ctx,
     Operations<Metadata, S> {
@@ -144,6 +148,7 @@ export interface WorkflowCtx<Input = unknown, Metadata = unknown, S extends Sign
   readonly resumed: boolean;
   /** The handler is replayed only to run its undos. */
   readonly undoing: boolean;
+  /** When the run was started. It is the same at every resume. */
   readonly createdAt: Date;
 }
 

@@ -52,7 +52,7 @@ function call(pass: Pass, name: string, { address }: Inlet, pack: Pack): Promise
         throw new PermanentError(
           `"${name}" needs a job of its own, so it cannot have an id, unique, debounce or throttle`,
         );
-      await begin({ call: { id, sent: JSON.stringify(sentAs(parcel, id)), destination: address, lane: queue, text } });
+      await begin({ call: { id, sent: JSON.stringify(sentAs(parcel, id)), destination: address, queue, text } });
       pass.toolkit.relay.carrySoon();
       return id;
     }),

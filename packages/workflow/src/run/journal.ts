@@ -1,7 +1,16 @@
 import { ReleasedError } from "@scallion/kernel";
 import { Conditions, coalesced, type Loss, pauseAfter, within } from "@scallion/runtime";
-import type { Checkpoint, Checkpointed, ClaimedRun, Entry, Recorded, Slot, State, Wait } from "../store.ts";
-import { sizeOfWait } from "../store.ts";
+import {
+  type Checkpoint,
+  type Checkpointed,
+  type ClaimedRun,
+  type Entry,
+  type Recorded,
+  type Slot,
+  type State,
+  sizeOfWait,
+  type Wait,
+} from "../store.ts";
 import { keyOf, Playhead } from "./playhead.ts";
 
 export interface JournalHost {
@@ -79,8 +88,8 @@ export class Journal {
   }
 
   /** Has the host told once the handler can go no further. */
-  nudge(): void {
-    this.#playhead.nudge();
+  advanceSoon(): void {
+    this.#playhead.advanceSoon();
   }
 
   find(slot: Slot): Recorded | undefined {
@@ -189,7 +198,7 @@ export class Journal {
   }
 
   #settle(): void {
-    this.#playhead.nudge();
+    this.#playhead.advanceSoon();
     this.#conditions.check();
   }
 

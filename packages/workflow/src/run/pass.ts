@@ -14,10 +14,10 @@ import type { Workflow } from "../contract.ts";
 import type { Emitter } from "../emitter.ts";
 import type { Operation } from "../outbox/bridge.ts";
 import type { Relay } from "../outbox/relay.ts";
-import type { ClaimedRun, Entry, OperationKind, Slot, Wait } from "../store.ts";
+import { type ClaimedRun, type Entry, type OperationKind, operationOf, type Slot, type Wait } from "../store.ts";
+import { StepsInFlight } from "./attempt.ts";
 import type { Invoked } from "./context.ts";
 import type { Journal } from "./journal.ts";
-import { StepsInFlight } from "./step.ts";
 import type { Unwinder } from "./undo.ts";
 
 /** What the runs of one engine share. */
@@ -45,8 +45,6 @@ export interface PassHost {
 export const scope = new AsyncLocalStorage<Pass | Journal>();
 export const never = (): Promise<never> => new Promise(() => {});
 
-const PART_OF_A_STEP = new Set(["backoff", "intent", "undo", "undo-backoff"]);
-
 /** One pass of a handler over its run: what all its operations share. */
 export class Pass {
   readonly run: ClaimedRun;
@@ -69,7 +67,7 @@ export class Pass {
     this.host = host;
     this.toolkit = toolkit;
     for (const { name, kind } of [...run.history, ...run.waits]) {
-      if (kind !== "undone") this.#recordedKinds.set(name, PART_OF_A_STEP.has(kind) ? "step" : kind);
+      if (kind !== "undone") this.#recordedKinds.set(name, operationOf(kind));
       else this.#timesUndone = (this.#timesUndone ?? new Map()).set(name, (this.#timesUndone?.get(name) ?? 0) + 1);
     }
   }
@@ -113,7 +111,7 @@ export class Pass {
   }
 
   /** A hash, because APIs limit the length. The time tells this run from a deleted one that had its id. */
-  keyOf({ name, kind }: Pick<Slot, "name" | "kind">): string {
+  idempotencyKeyOf({ name, kind }: Pick<Slot, "name" | "kind">): string {
     const parts = [this.run.id, this.run.createdAt, name, kind, this.#timesUndone?.get(name) ?? 0];
     return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
   }

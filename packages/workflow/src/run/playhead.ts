@@ -23,7 +23,7 @@ export class Playhead {
   #stopped = false;
 
   /** Has it look again, once the handler has reacted to what it was last told. */
-  readonly nudge: () => void = coalesced(() => this.#advance());
+  readonly advanceSoon: () => void = coalesced(() => this.#advance());
 
   /** `onRest` is called when there is nothing to tell, and the handler has gone as far as it can. */
   constructor(onRest: () => void) {
@@ -51,7 +51,7 @@ export class Playhead {
     const place = this.#placeOf(slot);
     if (entry) this.#enqueue(entry);
     else if (place !== undefined) this.#gaps.set(keyOf(slot), place);
-    this.nudge();
+    this.advanceSoon();
     return new Promise((resolve) => this.#awaited.set(keyOf(slot), resolve));
   }
 
@@ -60,7 +60,7 @@ export class Playhead {
     this.#holds++;
     return reaction.finally(() => {
       this.#holds--;
-      this.nudge();
+      this.advanceSoon();
     });
   }
 
@@ -93,7 +93,7 @@ export class Playhead {
       else high = middle;
     }
     this.#ready.splice(low, 0, entry);
-    this.nudge();
+    this.advanceSoon();
   }
 
   #advance(): void {
@@ -110,6 +110,6 @@ export class Playhead {
     this.progress = Math.max(this.progress, entry.position + 1);
     this.#awaited.get(key)?.(entry);
     this.#awaited.delete(key);
-    this.nudge();
+    this.advanceSoon();
   }
 }

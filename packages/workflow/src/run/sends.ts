@@ -11,14 +11,14 @@ import { step } from "./steps.ts";
 /** With more waits pending than this, a replay is costly, so the ends of children are gathered for a while. */
 const FEW_WAITS = 50;
 
-const manyOptions = z.looseObject({
+const invokeManyOptions = z.looseObject({
   settled: z.boolean().default(false),
   id: z.never("expected none, since each child has its own").optional(),
 });
 
 /** It starts with the parent's time, so that children sit together in an index. */
 const childId = (pass: Pass, name: string) =>
-  pass.run.createdAt.toString(36).padStart(9, "0") + pass.keyOf({ name, kind: "child" }).slice(0, 23);
+  pass.run.createdAt.toString(36).padStart(9, "0") + pass.idempotencyKeyOf({ name, kind: "child" }).slice(0, 23);
 
 export function emit(
   pass: Pass,
@@ -77,7 +77,7 @@ export async function invokeManyAndWait(
   options: unknown,
 ): Promise<unknown> {
   const where = `ctx.invokeManyAndWait("${name}")`;
-  const { settled, ...rest } = parseOptions(manyOptions, options, where);
+  const { settled, ...rest } = parseOptions(invokeManyOptions, options, where);
   const order = pass.toolkit.order(workflow, rest, where);
   if (!Array.isArray(inputs)) throw new UsageError(`${where} takes an array of inputs`);
   const children = Array.from(inputs, (input, index) => child(pass, `${name}[${index}]`, order, input, name));

@@ -1,18 +1,16 @@
 // `ctx.step`, and the attempts that steps and undos share.
 import { PermanentError } from "@scallion/kernel";
-import { parseOptions, type RetryPolicy, retryDelay, retryOptions } from "@scallion/runtime";
-import { z } from "zod";
+import { callback, parseOptions, type RetryPolicy, retryDelay, retryOptions } from "@scallion/runtime";
+import type { z } from "zod";
 import type { Entry, Slot } from "../store.ts";
+import { StepAttempt } from "./attempt.ts";
 import type { Step } from "./context.ts";
 import { never, type Pass, scope } from "./pass.ts";
-import { StepAttempt } from "./step.ts";
 
 export type Body = (step: Step) => unknown;
 
 const stepOptions = retryOptions.extend({
-  undo: z
-    .custom<(result: unknown, step: Step) => unknown>((value) => typeof value === "function", "expected a function")
-    .optional(),
+  undo: callback<(result: unknown, step: Step) => unknown>().optional(),
 });
 export interface StepSettings extends z.output<typeof stepOptions> {
   /** For a step that sends: what to note of its result, beside it. */

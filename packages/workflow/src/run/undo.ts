@@ -50,7 +50,7 @@ export class Unwinder {
       this.#replayed = { resolve, reject };
       // However it ends, that is how it ended before.
       new Promise((end) => end(replayHandler())).catch(() => {});
-      pass.journal.nudge();
+      pass.journal.advanceSoon();
     });
     pass.journal.beginUndos();
     await new Promise((resolve, reject) => {

@@ -17,7 +17,7 @@ interface Choice {
 
 const timeoutOption = z.strictObject({ timeout: duration.optional() });
 const eventMatch = z.strictObject({ match: match.optional(), since: z.enum(["start", "wait"]).default("start") });
-const eventOptions = eventMatch.extend(timeoutOption.shape);
+const waitOptions = eventMatch.extend(timeoutOption.shape);
 const alternatives = z
   .record(
     storable,
@@ -85,7 +85,7 @@ export function sleepUntil(pass: Pass, name: string, time: unknown): Promise<unk
 }
 
 export function waitForEvent(pass: Pass, name: string, event: WorkflowEvent, options: unknown): Promise<unknown> {
-  const settings = parseOptions(eventOptions, options, `ctx.waitForEvent("${name}")`);
+  const settings = parseOptions(waitOptions, options, `ctx.waitForEvent("${name}")`);
   return only(pass, name, "event", eventChoice(pass, event, settings), settings.timeout);
 }
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { moveSlot, type Restartable } from "@scallion/services";
 import type { Member, Stage } from "./stage.ts";
 
-export interface Scene {
+interface Target {
   readonly stage: Stage;
   /** The one to suffer, if the fault is a worker's. It holds work of every engine. */
   readonly worker: Member;
@@ -12,7 +12,7 @@ export interface Scene {
 
 /** Long enough for the others to take a worker for dead, and to finish its work. */
 const FATAL = 6000;
-const SLOTS = ["default", "message", "ordered-message", "limited-message%p1", "receipts"];
+const MOVED_KEYS = ["default", "message", "ordered-message", "limited-message%p1", "receipts"];
 
 async function sever(member: Member, how: "cut" | "stall", ms: number): Promise<void> {
   for (const link of member.links) link[how]();
@@ -61,8 +61,8 @@ export const FAULTS = {
   },
   "restart Postgres": ({ stage, pick }) => crash(stage.postgres, pick([0, 4000])),
   async "move slots"({ stage, pick }) {
-    for (const key of ["default", pick(SLOTS)]) await moveSlot(stage.cluster, key);
+    for (const key of ["default", pick(MOVED_KEYS)]) await moveSlot(stage.cluster, key);
   },
-} satisfies Record<string, (scene: Scene) => Promise<void>>;
+} satisfies Record<string, (target: Target) => Promise<void>>;
 
 export type FaultName = keyof typeof FAULTS;

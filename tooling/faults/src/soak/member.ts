@@ -1,5 +1,6 @@
 // What the processes that a soak forks have in common.
-import type { App } from "@scallion/sdk";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type App, SendUncertainError, StoreError } from "@scallion/sdk";
 import { Ledger } from "./ledger.ts";
 import { connect, type Servers } from "./workload.ts";
 
@@ -17,4 +18,17 @@ export function join<Role>(): { role: Role & Membership; ledger: Ledger; app: Ap
   };
   process.on("disconnect", () => process.exit(1));
   return { role, ledger, app: connect(role, { debug() {}, info() {}, warn: log, error: log }) };
+}
+
+export const isOutage = (error: unknown): boolean => error instanceof StoreError || error instanceof SendUncertainError;
+
+/** Calls until the servers can be reached. */
+export async function insist<T>(call: () => Promise<T>): Promise<T> {
+  for (; ; await sleep(100)) {
+    try {
+      return await call();
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+    }
+  }
 }

@@ -1,8 +1,8 @@
 // A soak's producer process. It sends its part of each line at an even pace, and notes how each send ended.
 import { setTimeout as sleep } from "node:timers/promises";
-import { NotFoundError, SendUncertainError, StoreError } from "@scallion/sdk";
+import { NotFoundError, StoreError } from "@scallion/sdk";
 import type { Entry } from "./ledger.ts";
-import { join } from "./member.ts";
+import { insist, isOutage, join } from "./member.ts";
 import {
   type EngineName,
   fateOf,
@@ -27,17 +27,6 @@ export interface Production {
 
 const MOST_AT_ONCE = 1000;
 const { role, ledger, app } = join<Production>();
-const isOutage = (error: unknown) => error instanceof StoreError || error instanceof SendUncertainError;
-
-async function insist<T>(call: () => Promise<T>): Promise<T> {
-  for (; ; await sleep(100)) {
-    try {
-      return await call();
-    } catch (error) {
-      if (!isOutage(error)) throw error;
-    }
-  }
-}
 
 function senderOf(name: string): (n: number, options: object) => Promise<unknown> {
   const [asTask, asStream, asWorkflow] = [task(name), stream(name), workflow(name)];

@@ -1,7 +1,7 @@
 // A soak's worker process. It handles every line, and notes all that it does in the ledger.
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Ctx, PermanentError, type RunCtx, StoreError } from "@scallion/sdk";
-import { join } from "./member.ts";
+import { type Ctx, PermanentError, type RunCtx } from "@scallion/sdk";
+import { insist, join } from "./member.ts";
 import { failsOnce, fateOf, isSlow, LINES, lineOf, plotOf, Receipts, stream, task, workflow } from "./workload.ts";
 
 /** "hold" has the next handler of each engine wait until "release", so that a fault is sure to meet running work. */
@@ -109,12 +109,5 @@ process.on("message", (order: Order) => {
 });
 
 // A supervisor would start it again until its servers can be reached.
-for (let started = false; !started; ) {
-  try {
-    started = Boolean(await app.work({ concurrency: 50 }));
-  } catch (error) {
-    if (!(error instanceof StoreError)) throw error;
-    await sleep(100);
-  }
-}
+await insist(() => app.work({ concurrency: 50 }));
 tell("ready");

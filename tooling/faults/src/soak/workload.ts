@@ -25,8 +25,7 @@ export const LINES = {
   child: { engine: "runs", share: 0 },
 } satisfies Record<string, Line>;
 
-export type LineName = keyof typeof LINES;
-export const lineOf = (name: string): Line => LINES[name as LineName];
+export const lineOf = (name: string): Line => LINES[name as keyof typeof LINES];
 
 export const KEYS = 60;
 export const keyOf = (n: number): string => `key ${n % KEYS}`;

@@ -19,10 +19,8 @@ export async function dumpPostgres(sql: TransactionSql): Promise<{ format: strin
   const tables =
     await sql`select tablename from pg_tables where schemaname = 'scallion' and tablename <> 'receipts' order by 1`;
   for (const { tablename } of tables) {
-    for (const {
-      columns,
-    } of await sql`select to_json(row) as columns from ${sql.identifier("scallion", tablename)} row`)
-      lines.push([tablename, "host" in columns ? { ...columns, host: "host" } : columns]);
+    const rows = await sql`select to_json(row) as columns from ${sql.identifier("scallion", tablename)} row`;
+    for (const { columns } of rows) lines.push([tablename, "host" in columns ? { ...columns, host: "host" } : columns]);
   }
   const [{ sequences } = {}] =
     await sql`select json_object_agg(sequencename, coalesce(last_value, 1)) as sequences from pg_sequences`;

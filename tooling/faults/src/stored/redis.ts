@@ -54,7 +54,7 @@ export async function dumpRedis(url: string): Promise<{ format: string; lines: C
   client.disconnect();
   const formats = lines.filter(([, key, field]) => key?.endsWith(":meta") && field === "format");
   return {
-    format: formats.map(([, key, , format]) => `${key?.split(":")[1]}${format}`).join("-"),
+    format: formats.map(([, key, , format]) => `${key?.split(/\W+/)[1]}${format}`).join("-"),
     lines: lines.map((line) => line.map((part) => part.replace(/"host":"[^"]*"/, '"host":"host"')) as Command),
   };
 }

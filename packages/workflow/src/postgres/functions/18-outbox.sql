@@ -1,13 +1,13 @@
--- Stores args.parcels, each { destination, lane, token, text }, for a relay to deliver. Gives their numbers.
+-- Stores args.parcels, each { destination, queue, token, text }, for a relay to deliver. Gives their numbers.
 create or replace function post_parcels(args jsonb) returns setof json language plpgsql as $$
 begin
   perform announce('dispatch');
   return query
     with posted as (
-      insert into outbox (destination, lane, kind, token, text)
-      select destination, lane, 'send', token, text
-      from rows from (jsonb_to_recordset(args->'parcels') as (destination text, lane text, token text, text text))
-        with ordinality parcel(destination, lane, token, text, place)
+      insert into outbox (destination, queue, kind, token, text)
+      select destination, queue, 'send', token, text
+      from rows from (jsonb_to_recordset(args->'parcels') as (destination text, queue text, token text, text text))
+        with ordinality parcel(destination, queue, token, text, place)
       order by place
       returning number
     )
@@ -19,17 +19,17 @@ create or replace function has_errands(args jsonb) returns setof json language s
   select to_json(exists (select from outbox where number = any(texts(args->'numbers')::bigint[])))
 $$;
 
--- Begins the call of a wait: { id, sent, destination, lane, text }. If the run was replayed, and an earlier call of
+-- Begins the call of a wait: { id, sent, destination, queue, text }. If the run was replayed, and an earlier call of
 -- that name completed after the run had stopped waiting, that one stands.
 create or replace function begin_call(run_id text, wait_name text, call jsonb) returns void language plpgsql as $$
 begin
   delete from calls where run = run_id and name = wait_name and status is distinct from 'completed';
-  insert into calls (run, name, id, sent, destination, lane)
-  values (run_id, wait_name, call->>'id', call->>'sent', call->>'destination', call->>'lane')
+  insert into calls (run, name, id, sent, destination, queue)
+  values (run_id, wait_name, call->>'id', call->>'sent', call->>'destination', call->>'queue')
   on conflict do nothing;
   if not found then return; end if;
-  insert into outbox (destination, lane, kind, token, text)
-  values (call->>'destination', call->>'lane', 'call', call->>'id', call->>'text');
+  insert into outbox (destination, queue, kind, token, text)
+  values (call->>'destination', call->>'queue', 'call', call->>'id', call->>'text');
 end $$;
 
 -- Stops what these runs have called: it is never sent, or else a cancel follows it.
@@ -44,13 +44,13 @@ begin
     ))
     returning token
   )
-  insert into outbox (destination, lane, kind, token, text)
-  select destination, lane, 'cancel', id, '' from pending where id not in (select token from unsent);
+  insert into outbox (destination, queue, kind, token, text)
+  select destination, queue, 'cancel', id, '' from pending where id not in (select token from unsent);
   if found then perform announce('dispatch'); end if;
 end $$;
 
 -- Stores how the last errands went, and leases the next. Gives { holder }, and then a row for each, oldest first.
--- args: done, stalled and refused, as numbers; destinations; the lanes to skip; lease and postpone, in milliseconds
+-- args: done, stalled and refused, as numbers; destinations; the queues to skip; lease and postpone, in milliseconds
 create or replace function exchange_errands(args jsonb) returns setof json language plpgsql as $$
 declare
   skipped text[] := texts(args->'skip');
@@ -61,20 +61,20 @@ begin
   update outbox set leased_until = now(), due_at = now() + ms((args->'postpone')::numeric)
   where number = any(texts(args->'refused')::bigint[]);
 
-  return next (select json_build_object('holder', id) from identity);
+  return next (select json_build_object('holder', id) from holder);
   return query
     with head as (
-      -- A lane has one relay at a time.
-      select errand.number, bool_or(leased_until > clock_timestamp()) over (partition by destination, lane) as taken,
+      -- A queue has one relay at a time.
+      select errand.number, bool_or(leased_until > clock_timestamp()) over (partition by destination, queue) as taken,
         sum(octet_length(text)) over (order by number) - octet_length(text) as bytes_before
       from unnest(texts(args->'destinations')) wanted(name), lateral (
-        select * from outbox where destination = wanted.name and due_at <= clock_timestamp() and lane <> all(skipped)
+        select * from outbox where destination = wanted.name and due_at <= clock_timestamp() and queue <> all(skipped)
         order by number limit 500
       ) errand
     ), leased as (
       update outbox set leased_until = clock_timestamp() + ms((args->'lease')::numeric)
       where number = any(array(select number from head where taken is not true and bytes_before < 4194304))
-      returning number, destination, lane, kind, token, text
+      returning number, destination, queue, kind, token, text
     )
     select to_json(leased) from leased order by number;
 end $$;

@@ -205,7 +205,7 @@ create table nudges (
 create table outbox (
   number bigint generated always as identity primary key,
   destination text collate "C" not null,
-  lane text collate "C" not null,
+  queue text collate "C" not null,
   kind text not null,
   token text collate "C" not null,
   due_at timestamptz not null default '-infinity',
@@ -225,7 +225,7 @@ create table calls (
   -- Where the job is found, as JSON.
   sent text not null,
   destination text not null,
-  lane text not null,
+  queue text not null,
   status text,
   answered_at timestamptz,
   value text,
@@ -233,8 +233,8 @@ create table calls (
 );
 
 -- Tells this schema from one of the same name in another database, whose runs may call the same queue.
-create table identity (id uuid primary key);
-insert into identity values (gen_random_uuid());
+create table holder (id uuid primary key);
+insert into holder values (gen_random_uuid());
 
 create table throttles (
   identity text collate "C" primary key,

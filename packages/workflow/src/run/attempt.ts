@@ -8,11 +8,11 @@ export class StepAttempt implements Step {
   readonly name: string;
   readonly attempt: number;
   readonly #slot: Slot;
-  readonly #keys: { keyOf(slot: Slot): string };
+  readonly #keys: { idempotencyKeyOf(slot: Slot): string };
   #controller: AbortController | undefined;
   #abort: { readonly reason: unknown } | undefined;
 
-  constructor(slot: Slot, keys: { keyOf(slot: Slot): string }) {
+  constructor(slot: Slot, keys: { idempotencyKeyOf(slot: Slot): string }) {
     this.name = slot.name;
     this.attempt = slot.attempt;
     this.#slot = slot;
@@ -20,7 +20,7 @@ export class StepAttempt implements Step {
   }
 
   get idempotencyKey(): string {
-    return this.#keys.keyOf(this.#slot);
+    return this.#keys.idempotencyKeyOf(this.#slot);
   }
 
   get signal(): AbortSignal {
