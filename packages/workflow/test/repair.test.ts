@@ -177,7 +177,7 @@ test("retention removes all of what has ended, but no dead letter and no event t
   expect(await patient.result()).toBe("early");
   await twin({ deadLetterRetention: "1s" }).work();
   const tables =
-    await connect()`select tablename from pg_tables where schemaname = ${schema} and tablename not in ('workers', 'receipts', 'identity', 'scallion_format')`;
+    await connect()`select tablename from pg_tables where schemaname = ${schema} and tablename not in ('workers', 'receipts', 'holder', 'scallion_format')`;
   for (const { tablename } of tables)
     await eventually(async () => expect([tablename, await rowsIn(schema, tablename)]).toEqual([tablename, 0]));
 });

@@ -41,7 +41,7 @@ export function connect(options = {}) {
 export { counts, until } from "@scallion/harness";
 
 export async function rowsIn(schema, table) {
-  const sql = embeddedStore()?.sql ?? connect();
+  const sql = embeddedStore()?.sql ?? connect({ idle_timeout: 0.1 });
   const [{ count }] = await sql`select count(*)::int from ${sql.identifier(schema, table)}`;
   return count;
 }

@@ -78,36 +78,59 @@ test("a beat that does not survey keeps a worker's claims, and tells it of a can
   expect(it.outcomes()).toEqual(["cancelled"]);
 });
 
-test("dead rows do not add to the buffers that a claim of a run with a key or a beat reads", async () => {
-  const costsAmong = async (crowd) => {
-    const { it, sql } = await withDeadRows(crowd);
-    const connection = await sql.reserve();
-    const query = (name, args) => connection`select * from ${sql.identifier(it.place.namespace, name)}(${args}::jsonb)`;
-    const call = async (name, args) => (await query(name, args))[0][name];
-    const buffers = async (name, args) => {
+/** Makes a worker's calls by hand, on one connection, to count the buffers that they read. */
+async function byHand({ it, sql }, rule) {
+  const [connection, worker] = [await sql.reserve(), { worker: "worker", queue: "default" }];
+  const fn = (name) => sql.identifier(it.place.namespace, name);
+  const query = (name, args) => connection`select * from ${fn(name)}(${args}::jsonb)`;
+  const asked = { rules: { work: rule }, limits: {}, settlements: [], want: 5, free: 5, takesSuspect: true };
+  return {
+    beat: { ...worker, names: [], triggers: [], host: "", pid: 1, rules: LIVENESS, crash: CRASH_RULE },
+    claim: (line, turns = {}) => ({ ...worker, ...asked, call: { line, number: 1 }, turns }),
+    start: (key, count = 1) =>
+      connection`select ${fn("start_workflow")}('work', key => ${key}) from generate_series(1, ${count}::int)`,
+    call: async (name, args) => (await query(name, args))[0][name],
+    async buffers(name, args) {
       const [[[{ Plan }]]] = await connection`explain (analyze, buffers, format json) ${query(name, args)}`.values();
       return Plan["Shared Hit Blocks"] + Plan["Shared Read Blocks"];
-    };
-    const worker = { worker: "worker", queue: "default" };
-    const beat = { ...worker, names: [], triggers: [], host: "", pid: 1, rules: LIVENESS, crash: CRASH_RULE };
-    const claim = async (key, turns) => {
-      await connection`select ${sql.identifier(it.place.namespace, "start_workflow")}('work', key => ${key})`;
-      const rules = { work: { perKey: 1 } };
-      return { ...worker, call: { line: key, number: 1 }, rules, limits: {}, turns, settlements: [], want: 5, free: 5 };
-    };
+    },
+  };
+}
+
+test("dead rows do not add to the buffers that a claim by key or a beat reads", async () => {
+  const costsAmong = async (crowd) => {
+    const scene = await withDeadRows(crowd);
+    const { beat, claim, start, call, buffers } = await byHand(scene, { perKey: 1 });
     const { survey } = await call("beat", beat);
-    const { turns } = await call("exchange", { ...(await claim("a", {})), takesSuspect: true });
-    const next = await claim("b", { ...turns, sweepAt: turns.sweepAt && "2999-01-01" });
     await call("beat", { ...beat, known: [] });
+    await start("a");
+    const { turns } = await call("exchange", claim("first"));
+    await start("b");
     const costs = {
-      claim: await buffers("exchange", { ...next, takesSuspect: true }),
+      claim: await buffers("exchange", claim("second", { ...turns, sweepAt: turns.sweepAt && "2999-01-01" })),
       beat: await buffers("beat", { ...beat, known: [] }),
     };
-    expect(await counts(it.engine)).toMatchObject({ running: 2 });
+    expect(await counts(scene.it.engine)).toMatchObject({ running: 2 });
     return { ...costs, rest: survey.rest };
   };
   const [few, many] = [await costsAmong(1500), await costsAmong(6000)];
   expect(many.claim).toBeLessThan(few.claim * 1.5);
   expect(many.beat).toBeLessThan(few.beat * 1.5);
   expect([few.rest, many.rest]).toEqual([0, 2]);
+});
+
+test("nor does a backlog that grew after their plans were made", async () => {
+  const costsBehind = async (backlog) => {
+    const [it, sql] = [workflow.setUp(), sqlClient()];
+    await it.engine.migrate();
+    const { beat, claim, start, call, buffers } = await byHand({ it, sql }, { perKey: 1, ordered: true });
+    await call("beat", beat);
+    await start("a");
+    await call("exchange", claim("first"));
+    for (const key of ["b", null]) await start(key, backlog);
+    return { claim: await buffers("exchange", claim("second")), beat: await buffers("beat", beat) };
+  };
+  const [short, long] = [await costsBehind(200), await costsBehind(3000)];
+  expect(long.claim - short.claim).toBeLessThan(55);
+  expect(long.beat - short.beat).toBeLessThan(50);
 });

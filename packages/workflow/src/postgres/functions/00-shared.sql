@@ -3,6 +3,9 @@
 -- To keep clear of deadlocks, a call takes the events lock first, if at all, then all the runs that it will change
 -- at once, by id. Claims and chores skip what is locked. A write in a user's transaction has no `call`: it takes
 -- none of these locks, and leaves a nudge instead.
+--
+-- The first or last of many rows is asked for with `order by` and `limit 1`. A plan for `min` or `max` that was made
+-- while the table was small reads them all.
 
 create or replace function ms(amount numeric) returns interval language sql immutable as $$
   select amount::double precision * interval '1 millisecond'
@@ -35,6 +38,11 @@ $$;
 create or replace function lock_runs(ids text[]) returns void language plpgsql as $$
 begin
   perform from open_runs where id = any(ids) order by id for no key update;
+end $$;
+
+create or replace function next_position(run_id text) returns integer language plpgsql as $$
+begin
+  return coalesce((select position + 1 from history where run = run_id order by position desc limit 1), 0);
 end $$;
 
 -- Notifies at commit. The client's own batches do so afterwards instead, since this takes a global lock.

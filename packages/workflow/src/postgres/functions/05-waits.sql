@@ -33,7 +33,7 @@ begin
       select * into added.target, added.owned from adopt(run_id, given->'child');
       if added.target is null then
         insert into history (run, position, name, kind, attempt, status, value)
-        select run_id, coalesce(max(position), -1) + 1, added.name, added.kind, 1, 'taken', '' from history where run = run_id;
+        values (run_id, next_position(run_id), added.name, added.kind, 1, 'taken', '');
         return;
       end if;
     elsif given ? 'call' then
@@ -70,7 +70,6 @@ $$;
 -- run's lock, so delivery against timeout has one winner.
 create or replace function resolve_waits(run_id text) returns void language plpgsql as $$
 declare
-  last integer := coalesce((select max(position) from history where run = run_id), -1);
   ready record;
 begin
   <<looking>> loop
@@ -98,11 +97,10 @@ begin
       continue when not exists (select from waits where run = run_id and name = ready.name);
       -- An earlier wait in this loop took the event, so what is left may come in another order.
       continue looking when exists (select from history where run = run_id and event = ready.key);
-      last := last + 1;
       delete from waits where run = run_id and name = ready.name;
       insert into history (run, position, name, kind, attempt, status, branch, event, took, value)
       values (
-        run_id, last, ready.name, ready.kind, ready.attempt, ready.status, nullif(ready.branch, ''), ready.key,
+        run_id, next_position(run_id), ready.name, ready.kind, ready.attempt, ready.status, nullif(ready.branch, ''), ready.key,
         greatest(0, epoch_ms(now()) - epoch_ms(ready.began_at)), ready.value
       );
       if ready.kind = 'call' then delete from calls where run = run_id and name = ready.name; end if;

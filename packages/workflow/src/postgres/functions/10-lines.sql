@@ -66,8 +66,9 @@ begin
       continue when room <= 0;
       -- From no floor, since an earlier run may have been committed late.
       if rule ? 'ordered' then
-        continue when head.created_at > (
-          select min(created_at) from open_runs where name = source.name and key = head.key and key <> '' and (lined or retrying)
+        continue when exists (
+          select from open_runs
+          where name = source.name and key = head.key and key <> '' and (lined or retrying) and created_at < head.created_at
         );
       end if;
       if rule ? 'ratePerKey' and not source.resumes then

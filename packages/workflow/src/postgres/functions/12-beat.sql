@@ -157,7 +157,8 @@ begin
     'unfinished', overflows or not all_expired,
     'survey', surveyed,
     'tickIn', (select greatest(0, visible_at - epoch_ms(clock_timestamp())) from schedules order by visible_at limit 1),
-    'dispatches', (select min(number) from nudges) is not null or exists (select from deliveries where workflow = any(handled)),
+    'dispatches', (select number from nudges order by number limit 1) is not null
+      or exists (select from deliveries where workflow = any(handled)),
     'held', (select coalesce(json_agg(own), '[]') from (
       select id, token, nullif(ending is not null and not undoing, false) as cancelled from unnest(held) where worker = args->>'worker'
     ) own)

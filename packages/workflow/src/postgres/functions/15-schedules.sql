@@ -39,7 +39,8 @@ begin
   )
   select coalesce(json_agg(leased), '[]') into due from leased;
   return next json_strip_nulls(json_build_object(
-    'now', moment, 'due', due, 'dueIn', (select min(visible_at) - moment from schedules where visible_at > moment)
+    'now', moment, 'due', due,
+    'dueIn', (select visible_at - moment from schedules where visible_at > moment order by visible_at limit 1)
   ));
 end $$;
 
