@@ -26,6 +26,7 @@ export type { Codec } from "./values/codec.ts";
 export { orNothing } from "./values/or-nothing.ts";
 export { type Envelope, Serializer } from "./values/serializer.ts";
 export * from "./work-engine.ts";
+export { ClaimedItem, Consignment } from "./worker/consignment.ts";
 export { ABORT_GRACE, type Charge, Execution, type Route } from "./worker/execution.ts";
 export {
   type BatchHandler,

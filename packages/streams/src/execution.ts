@@ -119,6 +119,10 @@ export class MessageExecution extends Execution<Message> {
     return this.#consumer.reserve({ id: item.id, token: item.token, key }).then(obey);
   }
 
+  override get awaitsStore(): boolean {
+    return this.#published !== undefined || super.awaitsStore;
+  }
+
   override stored(loss: Loss | undefined): void {
     if (!loss)
       for (const published of this.#published ?? []) void this.#subscription.publisher.retire(published, this.#token);

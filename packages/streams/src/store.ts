@@ -39,7 +39,6 @@ export interface Appended {
 export interface Message extends Item {
   readonly fields: Fields;
   readonly partition: number | undefined;
-  follower: Message | undefined;
   /** What `idempotent` found out when the message was claimed. */
   foreseen:
     | { readonly by: object; readonly decoded: unknown; readonly key: string; readonly verdict: Reserved }

@@ -1,6 +1,6 @@
 // The two halves of an exchange, as they travel.
 import { list } from "@scallion/redis";
-import type { GlobalRule, Item, Rules, Settlement } from "@scallion/runtime";
+import { ClaimedItem, Consignment, type GlobalRule, type Item, type Rules, type Settlement } from "@scallion/runtime";
 import { readRecord } from "./record.ts";
 import type { Claimed, Settled } from "./scripts.ts";
 
@@ -20,8 +20,7 @@ const isCapped = ({ globalConcurrency, rate }: GlobalRule): boolean => Boolean(g
 
 export function toItems(reply: Claimed, token: number, rules: Rules, limits: GlobalRule): Item[] {
   const [records, failures] = [list(reply.records), list(reply.failures)];
-  const lastInLine = new Map<string, { follower: Item | undefined }>();
-  const items: Item[] = [];
+  const claimed = new Consignment();
   list(reply.ids).forEach((id, place) => {
     const record = records[place];
     if (record === false || record === undefined) return;
@@ -29,23 +28,13 @@ export function toItems(reply: Claimed, token: number, rules: Rules, limits: Glo
       typeof record === "string" ? record : String(reply.attachments?.[record]),
     );
     const rule = rules[name] ?? {};
-    const line = key !== undefined && rule.ordered ? `${name}\0${key}` : undefined;
-    const ahead = line === undefined ? undefined : lastInLine.get(line);
-    const item = {
-      id,
-      token,
-      name,
-      attempt: (Number(failures[place]) || 0) + 1,
-      suspect: id === reply.suspect,
-      limited: isCapped(limits) || isCapped(rule) || (key !== undefined && Boolean(rule.perKey ?? rule.ratePerKey)),
-      envelope,
-      body,
-      follows: ahead !== undefined,
-      follower: undefined,
-    };
-    if (ahead) ahead.follower = item;
-    if (line !== undefined) lastInLine.set(line, item);
-    items.push(item);
+    const attempt = (Number(failures[place]) || 0) + 1;
+    const limited =
+      isCapped(limits) || isCapped(rule) || (key !== undefined && Boolean(rule.perKey ?? rule.ratePerKey));
+    claimed.add(
+      new ClaimedItem({ id, token, name, attempt, suspect: id === reply.suspect, limited, envelope, body }),
+      key !== undefined && rule.ordered ? `${name}\0${key}` : undefined,
+    );
   });
-  return items;
+  return claimed.items;
 }

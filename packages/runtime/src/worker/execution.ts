@@ -122,6 +122,11 @@ export class Execution<I extends Item = Item> implements Assignment {
     return false;
   }
 
+  /** Whether `stored` has anything to do. If not, it is not called, and the execution need not be kept until then. */
+  get awaitsStore(): boolean {
+    return this.chain.hooks.afterProcessed.length > 0 || isThenable(this.#reporting);
+  }
+
   decode(): unknown {
     this.assertReadable();
     return this.route.environment.serializer.decode(this.item.body, `the input of "${this.name}"`);

@@ -2,6 +2,7 @@ import type { Logger } from "@scallion/kernel";
 import { type Call, Calls, pauseAfter } from "../calls.ts";
 import { Conditions, coalesced } from "../timing.ts";
 import type { Execution, Host } from "./execution.ts";
+import { Holdings } from "./holdings.ts";
 import { type Appetite, type Filler, MOST_ITEMS, type Slots } from "./slots.ts";
 import type { Claim, Exchange, Exchanged, Heartbeat, Item, Loss, Settlement, Source } from "./source.ts";
 import { Ward } from "./ward.ts";
@@ -43,14 +44,13 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   readonly #slots: Slots;
   readonly #begin: (item: I) => Execution;
   readonly #prepare: Opened<I>["prepare"];
-  readonly #running = new Set<Execution>();
   readonly #calls = new Calls();
   readonly #conditions = new Conditions();
   readonly #ward = new Ward(() => this.wake());
 
-  readonly #held = new Set<Claim>();
-  readonly #inFlight = new Set<Promise<void>>();
+  readonly #held = new Holdings();
   readonly #outbox: Outgoing[] = [];
+  #inFlight: readonly Promise<void>[] = [];
   #state: "new" | "claiming" | "stopping" | "closed" = "new";
   /** Slots that ended work still holds. */
   #lingering = 0;
@@ -93,13 +93,13 @@ export class Lane<I extends Item = Item> implements Filler, Host {
 
   begin(item: Item): Execution {
     const execution = this.#begin(item as I);
-    this.#running.add(execution);
+    this.#held.setExecution(item, execution);
     return execution;
   }
 
   settle(execution: Execution, settlement: Settlement): void {
-    this.#running.delete(execution);
-    this.#post({ claim: execution.item, settlement, execution });
+    this.#held.setExecution(execution.item, undefined);
+    this.#post({ claim: execution.item, settlement, execution: execution.awaitsStore ? execution : undefined });
     const { follower } = execution.item;
     const goesOn = this.#state === "claiming" && (settlement.to === "completed" || settlement.to === "failed");
     if (follower && !(goesOn && !follower.lost && this.#slots.advance(this, follower)))
@@ -148,7 +148,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   /** Gives up every claim, and names the work that was running. */
   releaseAll(): string[] {
     this.#handBackWaiting();
-    const running = [...this.#running];
+    const { running } = this.#held;
     for (const execution of running) execution.abort("released");
     return running.map((execution) => execution.id);
   }
@@ -158,12 +158,12 @@ export class Lane<I extends Item = Item> implements Filler, Host {
     this.#state = "closed";
     this.#ward.clear();
     this.#conditions.check();
-    return [...this.#held].map((claim) => claim.id);
+    return this.#held.items.map((claim) => claim.id);
   }
 
   /** Compares what this lane holds with what the store says that it holds, and mends both kinds of difference. */
   async audit<Reply extends Pick<Heartbeat, "held">>(ask: (known: readonly Claim[]) => Promise<Reply>): Promise<Reply> {
-    const before = [...this.#held];
+    const before = this.#held.items;
     const reply = await ask(before);
     const stored = new Map(reply.held.map((claim) => [keyOf(claim), claim]));
     const lost = new Set(before.filter((claim) => !stored.has(keyOf(claim)) || stored.get(keyOf(claim))?.cancelled));
@@ -174,10 +174,10 @@ export class Lane<I extends Item = Item> implements Filler, Host {
     return reply;
   }
 
-  async #abortLost(lost: ReadonlySet<Claim>): Promise<void> {
-    for (const item of lost as ReadonlySet<Item>) if (item.follows) item.lost = true;
+  async #abortLost(lost: ReadonlySet<Item>): Promise<void> {
+    for (const item of lost) if (item.follows) item.lost = true;
     this.#slots.handBack((item) => lost.has(item));
-    const running = [...this.#running].filter((execution) => lost.has(execution.item));
+    const running = this.#held.running.filter((execution) => lost.has(execution.item));
     if (running.length === 0) return;
     const cancelled = new Set(await this.source.cancelled(running.map((execution) => execution.id)));
     for (const execution of running) execution.abort(cancelled.has(execution.id) ? "cancelled" : "released");
@@ -185,7 +185,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
 
   /** One that was settled in the meantime is harmless: the fence refuses it. */
   #releaseOrphans(orphans: Map<string, Claim>): void {
-    for (const claim of this.#held) orphans.delete(keyOf(claim));
+    for (const claim of this.#held.items) orphans.delete(keyOf(claim));
     for (const claim of orphans.values()) this.handBack(claim);
   }
 
@@ -205,7 +205,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   }
 
   #mayCall(): boolean {
-    return this.#inFlight.size < CALLS_IN_FLIGHT && this.#resending === 0;
+    return this.#inFlight.length < CALLS_IN_FLIGHT && this.#resending === 0;
   }
 
   #mayClaim(): boolean {
@@ -222,7 +222,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   }
 
   #isSettled(): boolean {
-    return this.#held.size + this.#outbox.length + this.#inFlight.size === 0;
+    return this.#held.size + this.#outbox.length + this.#inFlight.length === 0;
   }
 
   #flush(): void {
@@ -233,9 +233,9 @@ export class Lane<I extends Item = Item> implements Filler, Host {
       // A settlement can make work due, which a call that asks for none would miss.
       this.#hinted = appetite.want === 0;
       const flight = this.#calls.make((call) => this.#exchange(call, this.#takeOutgoing(), appetite));
-      this.#inFlight.add(flight);
+      this.#inFlight = [...this.#inFlight, flight];
       void flight.then(() => {
-        this.#inFlight.delete(flight);
+        this.#inFlight = this.#inFlight.filter((other) => other !== flight);
         this.changed();
       });
     }
@@ -273,7 +273,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   }
 
   async #untilAnswered(request: Exchange): Promise<Exchanged<I> | undefined> {
-    const earlier = [...this.#inFlight];
+    const earlier = this.#inFlight;
     for (let failures = 0; this.#state !== "closed"; failures++) {
       try {
         const reply = await this.source.exchange(request);

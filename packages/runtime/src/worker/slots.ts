@@ -34,6 +34,19 @@ export const MOST_ITEMS = 1000;
 const WORTH_HALVING = 16;
 const NONE: Appetite = { want: 0, free: 0 };
 
+/** Claimed work that has no slot yet. It is no literal, for the reason that `ClaimedItem` gives. */
+class Waiting {
+  readonly item: Item;
+  readonly filler: Filler;
+  readonly since: number;
+
+  constructor(item: Item, filler: Filler, since: number) {
+    this.item = item;
+    this.filler = filler;
+    this.since = since;
+  }
+}
+
 /** Runs claimed work, so many at a time, and keeps what was claimed ahead until a slot is free. */
 export class Slots {
   /** Items that were claimed behind another of their key, and wait for that one and not for a slot. */
@@ -43,7 +56,7 @@ export class Slots {
   /** For each lane, what it has claimed for each unit of its weight. The lowest is next. */
   readonly #served = new Map<Filler, number>();
   #concurrency: number;
-  #waiting: Array<{ readonly item: Item; readonly filler: Filler; readonly since: number }> = [];
+  #waiting: Waiting[] = [];
   /** By running work, and by ended work that lingers: a handler that ignores its signal, or a slow hook. */
   #taken = 0;
   /** Items asked for by the calls in flight. */
@@ -110,7 +123,7 @@ export class Slots {
     const served = this.#served.get(filler);
     if (served !== undefined) this.#served.set(filler, served - (want - items.length) / filler.weight);
     const since = performance.now();
-    for (const item of items) this.#waiting.push({ item, filler, since });
+    for (const item of items) this.#waiting.push(new Waiting(item, filler, since));
     this.#fill(since);
     this.#watchWaiting();
     this.#tell();
@@ -121,7 +134,7 @@ export class Slots {
     const since = performance.now();
     if (this.#prefetch === undefined && since - (item.claimedAt ?? since) >= HAND_BACK_AFTER) return false;
     this.trailing--;
-    this.#waiting.push({ item, filler, since });
+    this.#waiting.push(new Waiting(item, filler, since));
     this.#watchWaiting();
     return true;
   }
@@ -172,7 +185,7 @@ export class Slots {
     if (this.#filling) return;
     this.#filling = true;
     while (this.#waiting.length > 0 && this.#hasFreeSlot() && !this.#sliceIsOver(now)) {
-      const { item, filler } = this.#waiting.shift() as { item: Item; filler: Filler };
+      const { item, filler } = this.#waiting.shift() as Waiting;
       this.#taken++;
       detached(() => filler.begin(item).start(filler.host));
       if (this.#hasFreeSlot()) now = performance.now();

@@ -23,6 +23,8 @@ export interface Item extends Claim {
   claimedAt?: number;
   /** Set on one that follows, if its claim is lost before its turn. */
   lost?: true;
+  /** Where it stands among its lane's holdings. */
+  place?: number;
 }
 
 /** What the store is to do with a claim. */

@@ -98,7 +98,6 @@ export class MemoryConsumer extends MemorySource<Pending, Message> implements Co
         body: "",
         fields: message.entry.fields,
         partition: this.#partition.number,
-        follower: undefined,
         foreseen: undefined,
       });
     }

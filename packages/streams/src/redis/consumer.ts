@@ -3,11 +3,14 @@ import { type Attached, keyPart, list, Portion, Presence, type Space, textIfUtf8
 import {
   Batcher,
   type Claim,
+  ClaimedItem,
+  Consignment,
   CRASH_RULE,
   type Exchange,
   type Exchanged,
   type Heartbeat,
   type Hints,
+  type Item,
   LIVENESS,
   type WorkSettings,
 } from "@scallion/runtime";
@@ -19,6 +22,18 @@ import { type Claimed, groupScripts } from "./scripts.ts";
 
 /** Whoever else writes to a stream sends no notifications. */
 const FOREIGN_POLL = 100;
+
+class ClaimedMessage extends ClaimedItem implements Message {
+  readonly fields: Fields;
+  readonly partition: number | undefined;
+  foreseen: Message["foreseen"] = undefined;
+
+  constructor(item: Item, fields: Fields, partition: number | undefined) {
+    super(item);
+    this.fields = fields;
+    this.partition = partition;
+  }
+}
 
 export class RedisConsumer implements Consumer {
   readonly label: string;
@@ -136,15 +151,13 @@ export class RedisConsumer implements Consumer {
     const { attachments } = reply;
     const detach = (field: Attached<Fields[number]>) =>
       typeof field === "number" ? textIfUtf8(attachments?.[field] as Buffer) : field;
-    const lastOfKey = new Map<string, Message>();
-    const messages: Message[] = [];
+    const claimed = new Consignment<ClaimedMessage>();
     list(reply.entries).forEach((entry, place) => {
       if (!entry) return;
       const [id, given] = entry;
       const fields = (attachments ? given.map(detach) : given) as Fields;
       const key = rule.perKey === undefined ? undefined : keyOf(fields);
-      const ahead = rule.ordered && key !== undefined ? lastOfKey.get(key) : undefined;
-      const message: Message = {
+      const item = {
         id,
         token: again.has(place) ? callNumber : 0,
         name: stream.name,
@@ -153,16 +166,9 @@ export class RedisConsumer implements Consumer {
         limited: key !== undefined || rule.globalConcurrency !== undefined,
         envelope: "",
         body: "",
-        fields,
-        partition: this.#partition.number,
-        follows: ahead !== undefined,
-        follower: undefined,
-        foreseen: undefined,
       };
-      if (ahead) ahead.follower = message;
-      if (rule.ordered && key !== undefined) lastOfKey.set(key, message);
-      messages.push(message);
+      claimed.add(new ClaimedMessage(item, fields, this.#partition.number), rule.ordered ? key : undefined);
     });
-    return messages;
+    return claimed.items;
   }
 }
