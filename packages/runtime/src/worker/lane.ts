@@ -27,6 +27,11 @@ const CALLS_IN_FLIGHT = 2;
 const MOST_BYTES = 4 * 1024 * 1024;
 const keyOf = (claim: Claim) => `${claim.token} ${claim.id}`;
 
+/** Whether most items follow another of their ordered key, so that a second claim would find those keys all held. */
+function hasFewKeys(items: readonly Item[]): boolean | undefined {
+  return items.length > 1 ? items.filter((item) => item.follows).length >= items.length / 2 : undefined;
+}
+
 /**
  * The worker loop for one source. Each call to the store both settles what has ended and claims what there is
  * room for. An item is held from the reply that brings it until the reply that answers its settlement.
@@ -265,7 +270,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
       this.#backlog = reply.items.length >= want || reply.dueIn === 0;
       this.tight = reply.tight === true;
       this.#throttled = reply.throttled === true;
-      this.sequential = reply.sequential === true;
+      this.sequential = reply.sequential ?? hasFewKeys(reply.items) ?? this.sequential;
     }
     if (reply.dueIn) this.#wakeIn(reply.dueIn);
     this.#confirm(outgoing, new Map(reply.refused));

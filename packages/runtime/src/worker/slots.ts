@@ -100,8 +100,8 @@ export class Slots {
     const free = this.#concurrency - this.#taken - this.#waiting.length - this.#asked;
     // No more than half of what may be held, so that a second call can be in flight beside this one.
     const half = Math.ceil((this.#concurrency + ahead) / 2);
-    // One more than is free gives a lone ordered key, which leaves the slots empty, its first follower.
-    const share = tight ? half : Math.max(half, free + Math.sign(ahead));
+    // A lone ordered key leaves the slots empty, and has only what is asked for beyond those.
+    const share = tight ? half : Math.max(half, free + Math.ceil(ahead / 2));
     const most = filler.sequential || (half < WORTH_HALVING && ahead === 0) ? Number.POSITIVE_INFINITY : share;
     const room = Math.max(0, Math.min(free + ahead, most));
     const want = Math.min(MOST_ITEMS, Math.ceil((room * filler.weight) / weights));

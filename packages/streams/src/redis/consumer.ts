@@ -53,7 +53,6 @@ export class RedisConsumer implements Consumer {
   });
   readonly #groupPart: string;
   #hasBeaten = false;
-  #fewKeys = false;
 
   constructor(spec: ConsumerSpec, partition: RedisPartition, register: () => Promise<unknown>, settings: WorkSettings) {
     this.label = labelOf(spec, partition.number);
@@ -90,9 +89,7 @@ export class RedisConsumer implements Consumer {
     const { dueIn, tight, throttled } = reply;
     const items = this.#toMessages(reply, request.call.number);
     this.#portion.note(items.length, reply.attachments);
-    // With few keys, a second claim would find them all held and only move their messages into lines.
-    if (items.length > 1) this.#fewKeys = items.filter((item) => item.follows).length >= items.length / 2;
-    return { refused: list(reply.refused), items, dueIn, tight, throttled, sequential: this.#fewKeys };
+    return { refused: list(reply.refused), items, dueIn, tight, throttled };
   }
 
   doneKey(key: string, prefix: string | undefined): string {

@@ -74,7 +74,7 @@ declare
   wait bigint;
   waited bigint;
   tight boolean;
-  sequential boolean;
+  sequential boolean := false;
 begin
   ids := '{}';
   -- What was handed back keeps its old time, and so may be waiting for the next sweep.
