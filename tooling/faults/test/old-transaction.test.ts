@@ -1,5 +1,6 @@
-import { aborted, counts, eventually, gated, latch, range } from "@scallion/harness";
+import { aborted, counts, eventually, gated, latch, own, range, uniqueName } from "@scallion/harness";
 import { CRASH_RULE, LIVENESS } from "@scallion/runtime";
+import { startPostgres } from "@scallion/services";
 import { expect, onTestFinished, test } from "vitest";
 import { fill } from "../dist/scale/crowded.js";
 import { sqlClient, workflow } from "./support.ts";
@@ -16,10 +17,15 @@ async function withSlowSweeps(handler, options) {
   return { it, sql };
 }
 
-/** An engine whose schema has the dead rows of twice so many runs with keys, which an old transaction keeps. */
-async function withDeadRows(crowd) {
-  const [it, sql] = [workflow.setUp(), sqlClient()];
+async function migratedAt(url) {
+  const it = workflow.setUp(url && { place: { url, namespace: uniqueName() } });
   await it.engine.migrate();
+  return { it, sql: sqlClient(url) };
+}
+
+/** An engine whose schema has the dead rows of twice so many runs with keys, which an old transaction keeps. */
+async function withDeadRows(crowd, url) {
+  const { it, sql } = await migratedAt(url);
   const old = await sql.reserve();
   onTestFinished(() => old.release());
   await old.unsafe("begin isolation level repeatable read; select txid_current()");
@@ -78,7 +84,10 @@ test("a beat that does not survey keeps a worker's claims, and tells it of a can
   expect(it.outcomes()).toEqual(["cancelled"]);
 });
 
-/** Makes a worker's calls by hand, on one connection, to count the buffers that they read. */
+/**
+ * Makes a worker's calls by hand, on one connection, to count the buffers that they read. It needs a server of its
+ * own, since each migration by another test would have the catalog read again.
+ */
 async function byHand({ it, sql }, rule) {
   const [connection, worker] = [await sql.reserve(), { worker: "worker", queue: "default" }];
   const fn = (name) => sql.identifier(it.place.namespace, name);
@@ -98,8 +107,9 @@ async function byHand({ it, sql }, rule) {
 }
 
 test("dead rows do not add to the buffers that a claim by key or a beat reads", async () => {
+  const url = await own(startPostgres);
   const costsAmong = async (crowd) => {
-    const scene = await withDeadRows(crowd);
+    const scene = await withDeadRows(crowd, url);
     const { beat, claim, start, call, buffers } = await byHand(scene, { perKey: 1 });
     const { survey } = await call("beat", beat);
     await call("beat", { ...beat, known: [] });
@@ -120,10 +130,9 @@ test("dead rows do not add to the buffers that a claim by key or a beat reads", 
 });
 
 test("nor does a backlog that grew after their plans were made", async () => {
+  const url = await own(startPostgres);
   const costsBehind = async (backlog) => {
-    const [it, sql] = [workflow.setUp(), sqlClient()];
-    await it.engine.migrate();
-    const { beat, claim, start, call, buffers } = await byHand({ it, sql }, { perKey: 1, ordered: true });
+    const { beat, claim, start, call, buffers } = await byHand(await migratedAt(url), { perKey: 1, ordered: true });
     await call("beat", beat);
     await start("a");
     await call("exchange", claim("first"));
