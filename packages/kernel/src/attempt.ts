@@ -83,7 +83,7 @@ export class Attempt extends Onion<Ctx> {
   /** Runs the chain, and calls `onEnd` once. */
   run(onEnd: (ending: Ending) => void): void {
     this.#onEnd = onEnd;
-    ambient.run(this.subject, () => {
+    ambient.run(this, () => {
       const leave: Leave = (result) => this.#end(result);
       if (this.hooks.onReceive.length === 0) return this.descend(0, undefined, leave);
       const receive = async () => inOrder(this.hooks.onReceive, (hook) => hook(this.subject));
@@ -113,7 +113,7 @@ export class Attempt extends Onion<Ctx> {
 
   /** Calls `fn` in the async context of the innermost layer that was reached. */
   inside<T>(fn: () => T): T {
-    return this.#scope ? this.#scope.runInAsyncScope(fn) : ambient.run(this.subject, fn);
+    return this.#scope ? this.#scope.runInAsyncScope(fn) : ambient.run(this, fn);
   }
 
   /** Changes the outcome after the chain has ended, as when its result turns out to be invalid. */
@@ -210,7 +210,7 @@ export class Attempt extends Onion<Ctx> {
   #observe<Hook>(name: string, hooks: readonly Hook[], call: (hook: Hook) => unknown): MaybePromise<void> {
     if (hooks.length === 0) return;
     const log = (err: unknown) => this.subject.logger.error({ err }, `An ${name} hook threw`);
-    return ambient.run(this.subject, () =>
+    return ambient.run(this, () =>
       inOrder(hooks, (hook) => {
         try {
           const returned = call(hook);

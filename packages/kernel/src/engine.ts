@@ -2,7 +2,7 @@
 export { type AbortOutcome, type Assignment, Attempt, type AttemptRules, type Ending } from "./attempt.ts";
 export { runBatch, skippedByBatches } from "./batch.ts";
 export { BUILT_IN_KEYS } from "./context.ts";
-export { ambient } from "./current.ts";
+export { ambient, type Frame } from "./current.ts";
 export { brand } from "./errors.ts";
 export { type Hooks, hooksOf, toPlugin } from "./hooks.ts";
 export { Lifecycle } from "./lifecycle.ts";

@@ -72,14 +72,17 @@ export function within<T, Late>(
 
 /** Lets code wait until a condition holds, checking it at each `check()`. */
 export class Conditions {
-  readonly #waiting = new Map<() => void, () => boolean>();
+  /** Made on first use, since each run has several of these and most are never waited on. */
+  #waiting: Map<() => void, () => boolean> | undefined;
 
   until(holds: () => boolean): Promise<void> {
-    return holds() ? Promise.resolve() : new Promise((resolve) => this.#waiting.set(resolve, holds));
+    if (holds()) return Promise.resolve();
+    this.#waiting ??= new Map();
+    return new Promise((resolve) => this.#waiting?.set(resolve, holds));
   }
 
   check(): void {
-    if (this.#waiting.size === 0) return;
+    if (!this.#waiting?.size) return;
     for (const [resolve, holds] of this.#waiting) {
       if (!holds()) continue;
       this.#waiting.delete(resolve);

@@ -32,7 +32,10 @@ async function serve(request: Request): Promise<void> {
     if (typeof handler !== "function")
       throw new UsageError(`${request.module} has no function as its "${request.export}" export`);
     const ctx = contextOf(request, report);
-    report({ type: "result", value: packResult(await ambient.run(ctx as never, () => handler(ctx.input, ctx))) });
+    report({
+      type: "result",
+      value: packResult(await ambient.run({ ctx: ctx as never }, () => handler(ctx.input, ctx))),
+    });
   } catch (error) {
     const as = error instanceof Retry ? "retry" : error instanceof Skip ? "skip" : undefined;
     const flat = flattenError(error);

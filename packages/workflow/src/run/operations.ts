@@ -1,7 +1,7 @@
 import type { Ctx } from "@scallion/kernel";
 import type { Operations, WorkflowCtx } from "./context.ts";
 import { crossingOf } from "./crossing.ts";
-import { type Pass, scope } from "./pass.ts";
+import type { Pass } from "./pass.ts";
 import { emit, invoke, invokeAndWait, invokeManyAndWait } from "./sends.ts";
 import { step } from "./steps.ts";
 import { sleep, sleepUntil, waitForAny, waitForEvent, waitForResult, waitForSignal } from "./waits.ts";
@@ -49,8 +49,5 @@ export function addOperations(ctx: Ctx, pass: Pass, resumed: boolean, checkpoint
       bind((_pass, ...args: never[]) => operation(crossingOf(pass), ...args)),
     );
   added.setState = (state) =>
-    pass.journal.setState(
-      pass.toolkit.serializer.encode(state, `the state of "${ctx.name}"`),
-      scope.getStore() === pass,
-    );
+    pass.journal.setState(pass.toolkit.serializer.encode(state, `the state of "${ctx.name}"`), pass.inStep);
 }

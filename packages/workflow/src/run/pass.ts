@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from "node:async_hooks";
 import { createHash } from "node:crypto";
 import {
   CancelledError,
@@ -9,6 +8,7 @@ import {
   type StepInfo,
   WaitTimeoutError,
 } from "@scallion/kernel";
+import { ambient, type Frame } from "@scallion/kernel/engine";
 import { checkName, type Intake, type Limits, type Order, type Serializer } from "@scallion/runtime";
 import type { Workflow } from "../contract.ts";
 import type { Emitter } from "../emitter.ts";
@@ -41,8 +41,6 @@ export interface PassHost {
   park(reason: string): void;
 }
 
-/** In a step's code it holds the pass, and in the rest of a handler's its journal. */
-export const scope = new AsyncLocalStorage<Pass | Journal>();
 export const never = (): Promise<never> => new Promise(() => {});
 
 /** One pass of a handler over its run: what all its operations share. */
@@ -57,6 +55,8 @@ export class Pass {
   /** Set if the handler is replayed only to run its undos. */
   unwinder: Unwinder | undefined;
   #begun = false;
+  readonly #stepFrame: Frame;
+  readonly #handlerFrame: Frame;
   readonly #used = new Set<string>();
   readonly #recordedKinds = new Map<string, string>();
   #timesUndone: Map<string, number> | undefined;
@@ -66,22 +66,33 @@ export class Pass {
     this.journal = journal;
     this.host = host;
     this.toolkit = toolkit;
+    this.#stepFrame = { ctx: host.ctx };
+    this.#handlerFrame = { ctx: host.ctx };
     for (const { name, kind } of [...run.history, ...run.waits]) {
       if (kind !== "undone") this.#recordedKinds.set(name, operationOf(kind));
       else this.#timesUndone = (this.#timesUndone ?? new Map()).set(name, (this.#timesUndone?.get(name) ?? 0) + 1);
     }
   }
 
+  /** Whether the code that asks belongs to one of its steps. */
+  get inStep(): boolean {
+    return ambient.getStore() === this.#stepFrame;
+  }
+
   begin(handler: () => unknown): unknown {
     this.#begun = true;
-    return scope.run(this.journal, handler);
+    return ambient.run(this.#handlerFrame, handler);
+  }
+
+  asStep<T>(body: () => T): T {
+    return ambient.run(this.#stepFrame, body);
   }
 
   /** Checks an operation's name, and says whether it may go on. */
   admit(name: string, kind: OperationKind): boolean {
     const { limits } = this.toolkit;
     this.assertOutsideStep(name);
-    if (!this.#begun || (!this.journal.open && scope.getStore() !== this.journal)) {
+    if (!this.#begun || (!this.journal.open && ambient.getStore() !== this.#handlerFrame)) {
       throw new PermanentError(`"${name}" was called outside the handler. Middleware cannot take steps or wait`);
     }
     if (!this.journal.open) return false;
@@ -100,8 +111,7 @@ export class Pass {
   }
 
   assertOutsideStep(name: string): void {
-    if (scope.getStore() === this)
-      throw new PermanentError(`"${name}" was called inside a step. Call it from the handler itself`);
+    if (this.inStep) throw new PermanentError(`"${name}" was called inside a step. Call it from the handler itself`);
   }
 
   /** Begins a wait, unless it has begun or the run is being undone, and gives its outcome. */

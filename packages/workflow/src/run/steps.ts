@@ -5,7 +5,7 @@ import type { z } from "zod";
 import type { Entry, Slot } from "../store.ts";
 import { StepAttempt } from "./attempt.ts";
 import type { Step } from "./context.ts";
-import { never, type Pass, scope } from "./pass.ts";
+import { never, type Pass } from "./pass.ts";
 
 export type Body = (step: Step) => unknown;
 
@@ -87,7 +87,7 @@ async function attemptOnce(pass: Pass, slot: Slot, body: Body, settings: StepSet
 /** For a result that cannot be stored, and so could never reach the undo later. Says whether the undo succeeded. */
 async function undoAtOnce(pass: Pass, slot: Slot, result: unknown, { undo }: StepSettings): Promise<boolean> {
   try {
-    await scope.run(pass, async () => undo?.(result, new StepAttempt({ ...slot, kind: "undo" }, pass)));
+    await pass.asStep(async () => undo?.(result, new StepAttempt({ ...slot, kind: "undo" }, pass)));
     pass.journal.append({ ...slot, kind: "undone", status: "completed", value: "" });
     return true;
   } catch (error) {
@@ -99,7 +99,7 @@ async function undoAtOnce(pass: Pass, slot: Slot, result: unknown, { undo }: Ste
 async function execute(pass: Pass, step: StepAttempt, body: Body): Promise<unknown> {
   pass.steps.add(step);
   try {
-    return await scope.run(pass, body, step);
+    return await pass.asStep(() => body(step));
   } finally {
     pass.steps.delete(step);
   }
