@@ -10,6 +10,8 @@ export interface BatcherOptions<Item, Reply> {
   maxItems?: number;
   maxSize?: number;
   maxInFlight?: number;
+  /** How many items it takes for a batch to go while another is in flight. */
+  leastBeside?: number;
 }
 
 interface Entry<Item, Reply> {
@@ -39,7 +41,14 @@ export class Batcher<Item, Reply> {
 
   constructor(options: BatcherOptions<Item, Reply>) {
     // Two in flight keep both sides busy: one is being built while the server works on the other.
-    this.#options = { maxItems: 1000, maxSize: 4 * 1024 * 1024, maxInFlight: 2, keepsOrder: () => false, ...options };
+    this.#options = {
+      maxItems: 1000,
+      maxSize: 4 * 1024 * 1024,
+      maxInFlight: 2,
+      leastBeside: 1,
+      keepsOrder: () => false,
+      ...options,
+    };
   }
 
   add(item: Item): Promise<Reply> {
@@ -59,7 +68,9 @@ export class Batcher<Item, Reply> {
   }
 
   #flush(): void {
-    while (this.#head < this.#queue.length && this.#inFlight < this.#options.maxInFlight) void this.#send(this.#take());
+    const { maxInFlight, leastBeside } = this.#options;
+    while (this.#inFlight < maxInFlight && this.#queue.length - this.#head >= (this.#inFlight > 0 ? leastBeside : 1))
+      void this.#send(this.#take());
     this.#full = this.#waitingBytes > MOST_WAITING_MIB * 2 ** 20;
     this.#conditions.check();
   }

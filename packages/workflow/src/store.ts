@@ -158,6 +158,8 @@ export interface Checkpoint extends Claim {
   /** One of the entries is an intent. */
   readonly undoable: true | undefined;
   readonly state: State | undefined;
+  /** An earlier try may have stored some of the entries. */
+  readonly resent: boolean;
 }
 
 export type Checkpointed =

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { Batcher } from "@scallion/runtime";
+import { Conditions, coalesced } from "@scallion/runtime";
 import type { Database } from "./database.ts";
 
 /**
@@ -16,38 +16,84 @@ export function channelOf(schema: string, topic: Topic): string {
   return `scallion_${topic}_${createHash("sha256").update(schema).digest("hex").slice(0, 16)}`;
 }
 
+/** One channel's notifications. Those that wait for the one in flight are merged. */
+class Channel {
+  readonly #database: Database;
+  readonly #name: string;
+  readonly #sendSoon = coalesced(() => void this.#sendAll());
+  readonly #conditions = new Conditions();
+  #subjects = new Set<string>();
+  #sending = false;
+
+  constructor(database: Database, topic: Topic) {
+    this.#database = database;
+    this.#name = channelOf(database.schema, topic);
+  }
+
+  tell(subjects: readonly string[]): void {
+    for (const subject of subjects) this.#subjects.add(subject);
+    if (this.#sending || subjects.length === 0) return;
+    this.#sending = true;
+    this.#sendSoon();
+  }
+
+  idle(): Promise<void> {
+    return this.#conditions.until(() => !this.#sending);
+  }
+
+  async #sendAll(): Promise<void> {
+    while (this.#subjects.size > 0) {
+      const payloads = JSON.stringify(toPayloads(this.#subjects));
+      this.#subjects = new Set();
+      const sent = this.#database.rows(
+        (sql) =>
+          sql`select pg_notify(${this.#name}, payload) from json_array_elements_text(${payloads}::text::json) payload`,
+      );
+      // A lost one costs only the wait for the next poll.
+      await this.#database.courier.try(sent).catch(() => {});
+    }
+    this.#sending = false;
+    this.#conditions.check();
+  }
+}
+
+/** Lists of subjects as JSON, each short enough for one notification. */
+function toPayloads(subjects: Iterable<string>): string[] {
+  const payloads: string[][] = [];
+  let room = 0;
+  for (const subject of subjects) {
+    const text = JSON.stringify(subject);
+    const bytes = Buffer.byteLength(text) + 1;
+    if (bytes > PAYLOAD_BYTES) continue;
+    if (bytes > room) {
+      payloads.push([]);
+      room = PAYLOAD_BYTES;
+    }
+    payloads.at(-1)?.push(text);
+    room -= bytes;
+  }
+  return payloads.map((texts) => `[${texts.join(",")}]`);
+}
+
 /** Sends notifications after the writes that they announce, and merged: NOTIFY takes a global lock at commit. */
 export class Notifier {
-  readonly #batchers: Record<Topic, Batcher<string, void>>;
+  readonly #channels: Record<Topic, Channel>;
 
   constructor(database: Database) {
-    const batcher = (topic: Topic) => {
-      const channel = channelOf(database.schema, topic);
-      return new Batcher<string, void>({
-        size: (subject) => Buffer.byteLength(JSON.stringify(subject)) + 1,
-        maxSize: PAYLOAD_BYTES,
-        maxInFlight: 1,
-        write: async (subjects) => {
-          const payload = JSON.stringify([...new Set(subjects)]);
-          // A lost one costs only the wait for the next poll.
-          await database.courier.try(database.query((sql) => sql.notify(channel, payload))).catch(() => {});
-          return [];
-        },
-      });
-    };
-    this.#batchers = {
-      work: batcher("work"),
-      dispatch: batcher("dispatch"),
-      loss: batcher("loss"),
-      changed: batcher("changed"),
+    const channel = (topic: Topic) => new Channel(database, topic);
+    this.#channels = {
+      work: channel("work"),
+      dispatch: channel("dispatch"),
+      loss: channel("loss"),
+      changed: channel("changed"),
     };
   }
 
   tell(topic: Topic, subjects: readonly string[] = [""]): void {
-    for (const subject of subjects) void this.#batchers[topic].add(subject);
+    this.#channels[topic].tell(subjects);
   }
 
   async idle(): Promise<void> {
-    await Promise.all(Object.values(this.#batchers).map((batcher) => batcher.idle()));
+    await Promise.all(Object.values(this.#channels).map((channel) => channel.idle()));
   }
 }

@@ -1,4 +1,4 @@
-import type { Original, Rule } from "@scallion/runtime";
+import { ClaimedItem, type Original, type Rule } from "@scallion/runtime";
 import type { ClaimedRun, NewRun, Past } from "../store.ts";
 import { fieldTags } from "../tags.ts";
 
@@ -22,29 +22,26 @@ export type DuplicateRow = [place: number, id: string, name: string];
 
 const NO_PAST: Past = { history: [], waits: [], state: null, undoing: null };
 
-/** `rule` has the limits of its workflow, and `queueLimited` says whether its queue has any. */
-export function fromRunRow(row: RunRow, token: number, rule: Rule | undefined, queueLimited: boolean): ClaimedRun {
-  const [id, name, keyed, attempt, suspect, crashes, parent, createdAt, envelope, body, past] = row;
-  const { history, waits, state, undoing } = past ?? NO_PAST;
-  const limited = queueLimited || rule?.globalConcurrency !== undefined || (keyed && rule?.perKey !== undefined);
-  const indebted = attempt > 1 || crashes > 0;
-  return {
-    id,
-    token,
-    name,
-    attempt,
-    suspect,
-    limited,
-    envelope,
-    body,
-    parent: parent ?? undefined,
-    createdAt,
-    indebted,
-    history,
-    waits,
-    state,
-    undoing,
-  };
+/** A run that `exchange` has claimed. */
+export class RunFromRow extends ClaimedItem implements ClaimedRun {
+  readonly parent: string | undefined;
+  readonly createdAt: number;
+  readonly indebted: boolean;
+  readonly history: Past["history"];
+  readonly waits: Past["waits"];
+  readonly state: Past["state"];
+  readonly undoing: Past["undoing"];
+
+  /** `rule` has the limits of its workflow, and `queueLimited` says whether its queue has any. */
+  constructor(row: RunRow, token: number, rule: Rule | undefined, queueLimited: boolean) {
+    const [id, name, keyed, attempt, suspect, crashes, parent, createdAt, envelope, body, past] = row;
+    const limited = queueLimited || rule?.globalConcurrency !== undefined || (keyed && rule?.perKey !== undefined);
+    super({ id, token, name, attempt, suspect, limited, envelope, body });
+    this.parent = parent ?? undefined;
+    this.createdAt = createdAt;
+    this.indebted = attempt > 1 || crashes > 0;
+    ({ history: this.history, waits: this.waits, state: this.state, undoing: this.undoing } = past ?? NO_PAST);
+  }
 }
 
 /** A run as `add_runs` takes it. */

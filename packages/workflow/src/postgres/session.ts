@@ -150,6 +150,7 @@ export class Session {
 
 /** Anyone may send on a channel. What is not ours still counts as a hint. */
 function parseSubjects(payload: string): readonly string[] | undefined {
+  if (payload === "") return undefined;
   try {
     const subjects: unknown = JSON.parse(payload);
     return Array.isArray(subjects) ? subjects : undefined;

@@ -12,17 +12,11 @@ import {
   newId,
   type WorkSettings,
 } from "@scallion/runtime";
-import {
-  type Checkpoint,
-  type Checkpointed,
-  type ClaimedRun,
-  type Demand,
-  type RunSource,
-  sizeOfWait,
-} from "../store.ts";
+import type { Checkpoint, Checkpointed, ClaimedRun, Demand, RunSource } from "../store.ts";
+import { sizeOf, toArguments } from "./checkpoints.ts";
 import type { Database } from "./database.ts";
 import type { Notifier } from "./notifier.ts";
-import { fromRunRow, type RunRow, toNewRow } from "./rows.ts";
+import { RunFromRow, type RunRow } from "./rows.ts";
 import type { Session } from "./session.ts";
 
 export interface SourceParts {
@@ -49,8 +43,8 @@ export class PostgresSource implements RunSource {
   readonly #checkpoints = new Batcher<Checkpoint, Checkpointed>({
     size: sizeOf,
     write: (batch) => this.#write(batch),
-    // A second would split the runs into ever smaller batches, and each batch costs a commit.
-    maxInFlight: 1,
+    // Each batch costs a commit, and the runs would otherwise split into ever smaller ones.
+    leastBeside: 32,
   });
   #part: (() => Promise<void>) | undefined;
   #unseen = 0;
@@ -97,7 +91,7 @@ export class PostgresSource implements RunSource {
     const limiting = summary.tight || request.want === 0;
     if (woke || (limiting && settlements.length > 0 && rows.length >= request.free)) notifier.tell("work");
     const queueLimited = limits.globalConcurrency !== undefined;
-    return { ...summary, items: rows.map((row) => fromRunRow(row, call.number, rules[row[1]], queueLimited)) };
+    return { ...summary, items: rows.map((row) => new RunFromRow(row, call.number, rules[row[1]], queueLimited)) };
   }
 
   checkpoint(checkpoint: Checkpoint): Promise<Checkpointed> {
@@ -154,7 +148,7 @@ export class PostgresSource implements RunSource {
     const branches = batch.flatMap((checkpoint) => checkpoint.waits?.flatMap((wait) => wait.branches) ?? []);
     const args = {
       worker: this.#worker,
-      writes: batch.map(toWrite),
+      ...toArguments(batch),
       awaitsEvents: branches.some(({ tags, signal }) => tags ?? signal),
     };
     const replies = batch.map(() => STORED);
@@ -167,17 +161,4 @@ export class PostgresSource implements RunSource {
     );
     return replies;
   }
-}
-
-function toWrite(checkpoint: Checkpoint): object {
-  const waits = checkpoint.waits?.map((wait) => ({
-    ...wait,
-    branches: wait.branches.map((branch) => ({ ...branch, child: branch.child && toNewRow(branch.child) })),
-  }));
-  return waits ? { ...checkpoint, waits } : checkpoint;
-}
-
-function sizeOf({ entries, waits = [], state }: Checkpoint): number {
-  const stored = entries.reduce((bytes, entry) => bytes + entry.value.length, state?.value.length ?? 0);
-  return waits.reduce((bytes, wait) => bytes + sizeOfWait(wait), stored);
 }

@@ -36,7 +36,6 @@ export class PostgresWrites implements Writes {
 
   async add(runs: readonly NewRun[]): Promise<ReadonlyMap<number, Original>> {
     const duplicates = await this.#caller.write<DuplicateRow[]>("start_runs", { runs: runs.map(toNewRow) });
-    this.#notifier?.tell("work");
     return new Map(duplicates.map((row) => [row[0], toOriginal(row)]));
   }
 
@@ -56,7 +55,6 @@ export class PostgresWrites implements Writes {
   ): Promise<{ original: Original | undefined; verdict: EventVerdict }> {
     type Reply = { original: DuplicateRow | null; verdict: EventVerdict };
     const { original, verdict } = await this.#caller.write<Reply>("signal_with_start", { run: toNewRow(run), signal });
-    this.#notifier?.tell("work");
     return { original: original ? toOriginal(original) : undefined, verdict };
   }
 

@@ -239,7 +239,7 @@ export class Journal {
     do {
       try {
         const batch = this.#nextBatch();
-        if (!this.halted) this.#absorb(batch, await this.#host.write(this.#checkpointOf(batch)));
+        if (!this.halted) this.#absorb(batch, await this.#host.write(this.#checkpointOf(batch, failures > 0)));
         failures = 0;
       } catch (error) {
         if (failures === 0 && !this.halted) this.#host.warn(error);
@@ -251,7 +251,7 @@ export class Journal {
     this.#settle();
   }
 
-  #checkpointOf(batch: readonly Change[]): Checkpoint {
+  #checkpointOf(batch: readonly Change[], resent: boolean): Checkpoint {
     const entries: Entry[] = [];
     let [undoable, state]: [true | undefined, State | undefined] = [undefined, undefined];
     for (const change of batch) {
@@ -268,6 +268,7 @@ export class Journal {
       resets: (this.#run.indebted && !this.progressed && batch.some(isProgress)) || undefined,
       undoable,
       state,
+      resent,
     };
   }
 

@@ -1,7 +1,9 @@
 import { coalesced } from "@scallion/runtime";
 import type { Recorded, Slot } from "../store.ts";
 
-export const keyOf = ({ kind, attempt, name }: Slot): string => `${kind} ${attempt} ${name}`;
+/** The usual slot goes by its name alone, which needs no new string. No name holds a NUL. */
+export const keyOf = ({ kind, attempt, name }: Slot): string =>
+  kind === "step" && attempt === 1 ? name : `${kind} ${attempt}\0${name}`;
 
 /**
  * Tells the handler its outcomes, one at a time and in their recorded order, and lets it react to each before the

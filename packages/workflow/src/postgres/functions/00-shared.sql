@@ -45,10 +45,11 @@ begin
   return coalesce((select position + 1 from history where run = run_id order by position desc limit 1), 0);
 end $$;
 
--- Notifies at commit. The client's own batches do so afterwards instead, since this takes a global lock.
-create or replace function announce(topic text) returns void language sql as $$
-  select pg_notify('scallion_' || topic || '_' || left(encode(sha256(convert_to(current_schema(), 'UTF8')), 'hex'), 16), '')
-$$;
+-- Notifies at commit, which takes a global lock. So starts ring the bell, and other batches notify afterwards.
+create or replace function announce(topic text) returns void language plpgsql as $$
+begin
+  perform pg_notify('scallion_' || topic || '_' || left(encode(sha256(convert_to(current_schema(), 'UTF8')), 'hex'), 16), '');
+end $$;
 
 -- The reply that this call already had, if it is a resend. It waits for a first try that is still running.
 create or replace function recall(call jsonb) returns jsonb language plpgsql strict as $$

@@ -78,7 +78,7 @@ begin
       when original is null or original->2 = args->'run'->'name'
       then add_events(jsonb_build_array(signal), not args ? 'call')->'verdicts'->0
     end));
-    if not args ? 'call' then perform announce('work'); end if;
   end if;
+  if args ? 'call' then perform ring_bell(); else perform ring_at_commit(); end if;
   return next reply;
 end $$;

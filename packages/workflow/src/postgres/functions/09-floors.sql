@@ -8,8 +8,10 @@ create or replace function entries_passed(index regclass) returns bigint languag
 $$;
 
 -- Moves a worker's floors up, for plain runs and for ranked ones. Gives the time of the next sweep if it must wait.
+-- On the way it finds the plain sources that have a run due, in a random order, and whether any ranked run is due.
 create or replace function find_floors(
-  names text[], inout floor timestamptz, inout ranked_floor timestamptz, inout sweep_at timestamptz
+  names text[], inout floor timestamptz, inout ranked_floor timestamptz, inout sweep_at timestamptz,
+  out plain claim_source[], out any_ranked boolean
 ) language plpgsql as $$
 declare
   began timestamptz := clock_timestamp();
@@ -18,23 +20,26 @@ declare
   took interval;
 begin
   if sweeps then floor := '-infinity'; ranked_floor := '-infinity'; end if;
-  -- A start that is about to commit is a little in the past.
-  select
-    least(began - ms(250), min((
+  with firsts as materialized (
+    select listed.name, resumes, (
       select due_at from open_runs
       where name = listed.name and not ranked and suspended = resumes and worker is null and not lined and due_at between floor and began
       order by due_at limit 1
-    ))),
-    least(began - ms(250), min((
+    ) as plain_at, least((
       select due_at from open_runs
       where name = listed.name and ranked and suspended = resumes and worker is null and not lined and due_at between ranked_floor and began
       order by due_at limit 1
-    )), min((
+    ), (
       select due_at from open_runs
       where name = listed.name and suspended = resumes and worker is null and lined and due_at >= ranked_floor
       order by due_at limit 1
-    )))
-  into floor, ranked_floor from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes;
+    )) as ranked_at
+    from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes order by random()
+  )
+  -- A start that is about to commit is a little in the past.
+  select least(began - ms(250), min(plain_at)), least(began - ms(250), min(ranked_at)), count(ranked_at) > 0,
+    coalesce(array_agg(row(name, resumes, true, 0, plain_at)::claim_source) filter (where plain_at is not null), '{}')
+  into floor, ranked_floor, any_ranked, plain from firsts;
   if not sweeps then return; end if;
   took := clock_timestamp() - began;
   -- Dead rows cost the lines many times what they cost this look, so those are counted.

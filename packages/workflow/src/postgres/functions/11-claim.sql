@@ -58,6 +58,8 @@ declare
   suspects boolean := args->'takesSuspect';
   turns jsonb := args->'turns';
   sweep_at timestamptz := turns->>'sweepAt';
+  -- Before any look, so that each start is either seen or rings.
+  look_again bigint := case when arm_bell() then least(100, 2 * coalesce((turns->'lookAgain')::bigint, 1)) end;
   floors record := find_floors(names, (turns->>'floor')::timestamptz, (turns->>'rankedFloor')::timestamptz, sweep_at);
   -- For each workflow, the serial that its claims are counted from until the next sweep.
   serials jsonb := case when floors.sweep_at = sweep_at then turns->'serials' else '{}' end;
@@ -79,9 +81,10 @@ begin
   ids := '{}';
   -- What was handed back keeps its old time, and so may be waiting for the next sweep.
   if floors.sweep_at = sweep_at then wait := greatest(1, ms_until(sweep_at)); end if;
-  perform line_up(names, floors.ranked_floor);
+  if floors.any_ranked then perform line_up(names, floors.ranked_floor); else rivals := floors.plain; end if;
   while cardinality(ids) < goal loop
     if cardinality(rivals) = 0 then
+      exit when not floors.any_ranked;
       rivals := best_sources(names, after, floors.floor, floors.ranked_floor);
       exit when cardinality(rivals) = 0;
       after := (rivals[1]).rank;
@@ -124,11 +127,12 @@ begin
   end loop;
 
   turns := turns || jsonb_build_object(
-    'floor', floors.floor, 'rankedFloor', floors.ranked_floor, 'sweepAt', floors.sweep_at, 'serials', serials
+    'floor', floors.floor, 'rankedFloor', floors.ranked_floor, 'sweepAt', floors.sweep_at, 'serials', serials,
+    'lookAgain', case when ids = '{}' then look_again end
   );
   reply := jsonb_strip_nulls(jsonb_build_object(
     'turns', turns, 'tight', tight, 'sequential', sequential, 'throttled', wait is not null,
-    'dueIn', case when cardinality(ids) >= goal then 0 else least(wait, next_due_in(names, floors.ranked_floor)) end
+    'dueIn', case when cardinality(ids) >= goal then 0 else least(wait, look_again, next_due_in(names, floors.ranked_floor)) end
   ));
 end $$;
 
@@ -139,6 +143,7 @@ create or replace function exchange(args jsonb) returns setof json language plpg
 declare
   worker_id text := args->>'worker';
   reply jsonb := recall(args->'call');
+  names text[];
   claimed record;
   ids text[] := '{}';
 begin
@@ -147,21 +152,25 @@ begin
   else
     reply := case when args->'settlements' = '[]' then '{"refused": []}' else settle(worker_id, args->'settlements') end;
     -- A worker that was taken for dead claims nothing until its next beat has registered it again.
-    if args->'want' > '0' and exists (select from workers where id = worker_id) then
-      claimed := claim(args - 'settlements', array(
+    if args->'want' > '0' then
+      select array(
         select name from jsonb_object_keys(args->'rules') name
         where not exists (select from pauses where (kind, value) in (('all', ''), ('name', name)))
-      ));
+      ) into names from workers where id = worker_id;
+    end if;
+    if names is not null then
+      claimed := claim(args - 'settlements', names);
       ids := claimed.ids;
       reply := reply || claimed.reply;
-      perform resolve_waits(run) from (select distinct run from waits where run = any(ids)) waiting;
+      if ids <> '{}' then perform resolve_waits(run) from (select distinct run from waits where run = any(ids)) waiting; end if;
     end if;
     if args->'settlements' <> '[]' or ids <> '{}' then perform remember(args->'call', reply); end if;
   end if;
-  -- Rows are sent before the commit, so a client that stopped reading would keep every lock of this call.
-  if ids <> '{}' then perform set_config('tcp_user_timeout', '5s', true); end if;
   return next reply;
+  if ids = '{}' then return; end if;
 
+  -- Rows are sent before the commit, so a client that stopped reading would keep every lock of this call.
+  perform set_config('tcp_user_timeout', '5s', true);
   return query
     select json_build_array(
       run.id, run.name, run.key <> '', run.attempt, run.suspect, run.crashes, run.parent, epoch_ms(run.created_at),

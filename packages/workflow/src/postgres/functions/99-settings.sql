@@ -8,7 +8,7 @@ begin
   for entry in
     select oid::regprocedure as signature, proname from pg_proc
     where pronamespace = (select oid from pg_namespace where nspname = current_schema())
-      and (proargnames = '{args}' or proname = 'start_workflow')
+      and (proargnames = '{args}' or proname in ('start_workflow', 'answer_knock'))
   loop
     execute format('alter function %s set search_path = %I, pg_temp set jit = off', entry.signature, current_schema());
     continue when entry.proname in ('list_runs', 'count_runs', 'event_horizon');

@@ -81,6 +81,11 @@ create table undoings (
   value text
 );
 
+-- Its next value is 1 while a worker wants to hear of the next start. A sequence takes no lock and leaves no dead rows.
+create sequence bell;
+-- A row for each of a transaction's starts, until it commits.
+create unlogged table knocks () with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+
 create sequence shelf;
 create sequence serials;
 -- Counts the runs that have ever completed, with no row for all workers to contend for.
