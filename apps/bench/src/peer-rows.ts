@@ -26,14 +26,18 @@ export const peerRows: readonly Row[] = [
   rate("queue: enqueue, 100 callers", send(100), {}, queues(50_000)),
   rate("queue: enqueue, bulk", send("bulk"), {}, queues(50_000)),
   rate("queue: enqueue, one at a time", send(1), { serial }, queues(10_000, 20_000)),
-  time("queue: enqueue to start, at rest", latency("rest"), { concurrency: 100, serial }, queues(5000, 10_000)),
+  time("queue: enqueue to start, at rest", latency("rest"), { concurrency: 100, serial }, [
+    own("queue", 10_000),
+    peer("BullMQ", 10_000),
+    peer("bee-queue", 10_000),
+  ]),
   time("queue: enqueue to start, at half load", latency("half load"), { concurrency: 100 }, queues(15_000)),
   rate("workflows: 3 steps", drain(), { ...busy, steps: 3 }, workflows(1000)),
   rate("workflows: 20 steps", drain(), { concurrency: 100, steps: 20 }, workflows(200)),
   rate("workflows: no steps", drain(), { ...busy, node }, postgresQueues(50_000)),
   rate("workflows: start, bulk", send("bulk"), { node }, postgresQueues(50_000)),
   time("workflows: start to handler, at rest", latency("rest"), { concurrency: 100, node }, [
-    ...postgresQueues(2000),
+    ...postgresQueues(3000),
     peer("DBOS", 300),
   ]),
   time(

@@ -96,8 +96,8 @@ export const latency =
   (at: "rest" | "half load"): Trial =>
   async (match) => {
     const [producer, worker] = await pair(match);
-    // It warms them up too.
-    const most = await flowRate([producer, worker], match.count, 100);
+    // It warms them up too. At rest that takes one caller, or batching would leave the path of a lone item cold.
+    const most = await flowRate([producer, worker], match.count, at === "rest" ? 1 : 100);
     const [load, seconds] = [at === "rest" ? 50 : most / 2, 2];
     const sends = await producer.ask("sendSteadily", Math.ceil(load * seconds), load);
     const { starts } = await finish([worker], match.count + sends.length);
