@@ -44,6 +44,8 @@ export class Retry extends ScallionError {
 
   constructor(options: { delay?: Duration; message?: string; cause?: unknown } = {}) {
     super(options.message ?? "The attempt asked to be retried", options);
+    const stray = Object.keys(options).find((key) => !["delay", "message", "cause"].includes(key));
+    if (stray !== undefined) throw new UsageError(`Invalid options for a retry: Unrecognized key: "${stray}"`);
     this.delay = options.delay;
   }
 }

@@ -2,14 +2,14 @@ import { type Logger, StoreError, UsageError } from "@scallion/kernel";
 import { type Call, type Courier, Interruption } from "@scallion/runtime";
 import { type Client, PASSING } from "./client.ts";
 import { Connections } from "./connections.ts";
-import { parseReply, type Script } from "./script.ts";
+import { parseReply, type RawReply, type Script } from "./script.ts";
 import type { Listener } from "./subscriber.ts";
 
 /** How long past the deadline a reply is kept for a resend. */
 const RECEIPT_MARGIN = 10 * 60_000;
 
 export type Payloads = ReadonlyArray<string | Buffer>;
-type ScriptCommand = (keyCount: number, args: Payloads) => Promise<[Buffer, ...Buffer[]]>;
+type ScriptCommand = (keyCount: number, args: Payloads) => Promise<RawReply>;
 
 /** An engine's way to Redis. It takes its share of the connections on first use. */
 export class Link {
@@ -20,6 +20,7 @@ export class Link {
   #acquired: Connections | undefined;
   #warned = false;
   #closed = false;
+  #skew = 0;
 
   constructor(redis: string | Client, courier: Courier, logger: Logger) {
     this.courier = courier;
@@ -30,6 +31,11 @@ export class Link {
   /** Names the dedicated connection while it is up, and changes whenever some of it may have been lost. */
   get listening(): number | undefined {
     return this.#acquired?.subscriber.era;
+  }
+
+  /** The server's time, as far as its replies have told. */
+  get now(): number {
+    return Date.now() + this.#skew;
   }
 
   get #connections(): Connections {
@@ -68,12 +74,17 @@ export class Link {
     // Two keys, one of which never exists: while a slot moves, a Cluster then holds the script back, where it
     // would otherwise run it on half of the data.
     const argv = [base, `${base}meta`, JSON.stringify(args), ...payloads];
+    const calledAt = Date.now();
     const reply = await this.command((client) => {
       if (!(script.command in client)) client.defineCommand(script.command, { lua: script.lua });
-      return (client as unknown as Record<string, ScriptCommand>)[`${script.command}Buffer`]?.(2, argv) as Promise<
-        [Buffer, ...Buffer[]]
-      >;
+      return (client as unknown as Record<string, ScriptCommand>)[`${script.command}Buffer`]?.(
+        2,
+        argv,
+      ) as Promise<RawReply>;
     });
+    // The server read its clock at some time during the call, so a skew that fits that is kept.
+    const now = Number(reply[0]);
+    this.#skew = Math.min(Math.max(this.#skew, now - Date.now()), now - calledAt);
     return parseReply(reply, script) as Reply;
   }
 

@@ -34,7 +34,7 @@ export function script<Args, Reply>(
   includes: readonly string[],
   body: string,
 ): Script<Args, Reply> {
-  const main = `local function main()\n${body}\nend\nreturn { cjson.encode((main())), unpack(attachments) }`;
+  const main = `local function main()\n${body}\nend\nreturn { now, cjson.encode((main())), unpack(attachments) }`;
   let compiled: Pick<Script<Args, Reply>, "command" | "lua"> | undefined;
   // On first use, since a process runs few of the scripts that it imports.
   const compile = () => {
@@ -59,8 +59,11 @@ export function binary<Args, Reply>(plain: Script<Args, Reply>): Script<Args, Re
 /** A text in a reply, or its place among the reply's `attachments`. See `attach` in Lua. */
 export type Attached<Text> = Text | number;
 
+/** What every script gives. */
+export type RawReply = [now: number | string, json: Buffer, ...attachments: Buffer[]];
+
 export function parseReply(
-  [json, ...attachments]: [Buffer, ...Buffer[]],
+  [, json, ...attachments]: RawReply,
   script: Pick<Script<never, unknown>, "binary">,
 ): unknown {
   const reply = parseJson(json, script.binary === true);

@@ -50,6 +50,15 @@ describe.each([-600_000, 600_000])("with this process's clock off by %i ms", (sk
     for (let at = 1; at <= count; at++) expect(times[at] - times[at - 1]).toBeGreaterThan(PAUSE - 5);
   }
 
+  test("a job's age is by the server's clock", async () => {
+    skewClock();
+    const it = queue.setUp();
+    await it.send("work");
+    const [{ sentAt }] = (await it.engine.list({ status: "queued" })).items;
+    expect(Math.abs(Date.now() - skew - sentAt)).toBeLessThan(60_000);
+    expect((await it.engine.activity()).oldestAge).toBeLessThan(60_000);
+  });
+
   on(benches, ({ setUp }) => {
     test("a delay and a backoff end neither early, late nor twice", async () => {
       skewClock();

@@ -2,11 +2,13 @@ import type { NewWork, Placement } from "@scallion/runtime";
 import { writeRecord } from "./record.ts";
 
 /** Jobs as `add_jobs` in Lua takes them. */
-export function toArguments(jobs: readonly NewWork[]): {
+export function toArguments(
+  jobs: readonly NewWork[],
+  sentAt: number,
+): {
   placements: Array<(Placement & { customId?: true }) | false>;
   payloads: string[];
 } {
-  const sentAt = Date.now();
   const payloads: string[] = [];
   for (const { id, name, envelope, body, placement } of jobs) {
     payloads.push(

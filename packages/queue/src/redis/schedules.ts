@@ -39,7 +39,7 @@ export class RedisSchedules implements ScheduleStore {
   }
 
   async fire(tick: Tick, job: NewWork): Promise<void> {
-    const { placements, payloads } = toArguments([job]);
+    const { placements, payloads } = toArguments([job], this.#space.link.now);
     await this.#space.read(scripts.fireTick, { ...tick, placements }, payloads);
   }
 }

@@ -50,7 +50,8 @@ export class RedisQueueStore implements QueueStore {
   }
 
   async add(jobs: readonly NewWork[]): Promise<ReadonlyMap<number, Original>> {
-    const { placements, payloads } = toArguments(jobs);
+    await this.#space.open();
+    const { placements, payloads } = toArguments(jobs, this.#space.link.now);
     const duplicates = list(
       await (placements.length === 0
         ? this.#space.write(scripts.enqueuePlain, {}, payloads)

@@ -1,5 +1,6 @@
 import { type Duration, type Headers, type Logger, UsageError } from "@scallion/kernel";
 import { z } from "zod";
+import { Alarm } from "../alarm.ts";
 import type { Intake, Order } from "../intake.ts";
 import { checkName, duration, type Limits, parseOptions, type SendOptions, sendOptions } from "../options.ts";
 import { type PlacementOptions, placementOptions } from "../placement.ts";
@@ -82,14 +83,12 @@ const scheduleOptions = sendOptions.extend({
 
 /** How long a tick is left to the process that took it. One whose hook threw, or whose process died, is then retried. */
 const LEASE = 2000;
-/** Each heartbeat tells of the next tick, so only the near future needs a timer. */
-const HORIZON = 2000;
 
 /** There is no leader: every worker's process looks for ticks that are due, and the store lets one fire each. */
 export class Scheduler implements Schedules {
   readonly #parts: SchedulerParts;
-  #timer: ReturnType<typeof setTimeout> | undefined;
-  #wakeAt = Number.POSITIVE_INFINITY;
+  /** An outage is for the heartbeat to report, and its next success sets this again. */
+  readonly #alarm = new Alarm(() => this.#parts.working() && void this.fireDue().catch(() => {}));
 
   constructor(parts: SchedulerParts) {
     this.#parts = parts;
@@ -148,17 +147,8 @@ export class Scheduler implements Schedules {
 
   /** A tick is due in `ms`. */
   expect(ms: number | undefined): void {
-    const at = performance.now() + (ms ?? 0);
-    if (ms === undefined || ms > HORIZON || at >= this.#wakeAt) return;
-    const wake = () => {
-      this.#wakeAt = Number.POSITIVE_INFINITY;
-      // An outage is for the heartbeat to report, and its next success brings the timer back.
-      if (this.#parts.working()) this.fireDue().catch(() => {});
-    };
-    clearTimeout(this.#timer);
-    this.#wakeAt = at;
     // A timer can fire a millisecond early.
-    this.#timer = detached(() => setTimeout(wake, ms + 1).unref());
+    if (ms !== undefined) this.#alarm.set(ms + 1);
   }
 
   async fireDue(): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Logger } from "@scallion/kernel";
+import { Alarm } from "../alarm.ts";
 import { type Call, Calls, pauseAfter } from "../calls.ts";
 import { Conditions, coalesced } from "../timing.ts";
 import type { Execution, Host } from "./execution.ts";
@@ -51,6 +52,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   readonly #prepare: Opened<I>["prepare"];
   readonly #calls = new Calls();
   readonly #conditions = new Conditions();
+  readonly #alarm = new Alarm(() => this.wake());
   readonly #ward = new Ward(() => this.wake());
 
   readonly #held = new Holdings();
@@ -67,8 +69,6 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   #claimsInFlight = 0;
   /** Calls that have failed and are being resent. No later one may overtake them, or a crash could break a key's order. */
   #resending = 0;
-  #dueTimer: ReturnType<typeof setTimeout> | undefined;
-  #dueAt = Number.POSITIVE_INFINITY;
 
   constructor({ source, logger, slots, weight, begin, prepare }: LaneOptions<I>) {
     this.source = source;
@@ -145,7 +145,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
 
   stopClaiming(): void {
     this.#state = "stopping";
-    clearTimeout(this.#dueTimer);
+    this.#alarm.clear();
     this.#slots.remove(this);
     this.#handBackWaiting();
   }
@@ -272,7 +272,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
       this.#throttled = reply.throttled === true;
       this.sequential = reply.sequential ?? hasFewKeys(reply.items) ?? this.sequential;
     }
-    if (reply.dueIn) this.#wakeIn(reply.dueIn);
+    if (reply.dueIn && this.#state === "claiming") this.#alarm.set(reply.dueIn);
     this.#confirm(outgoing, new Map(reply.refused));
     this.#receive(want, reply.items, !suspect || (await this.#ward.admit(suspect)));
   }
@@ -317,17 +317,5 @@ export class Lane<I extends Item = Item> implements Filler, Host {
     this.#slots.trailing += items.length - leaders.length;
     if (!claiming) for (const item of leaders) this.handBack(item);
     this.#slots.accept(this, want, claiming ? leaders : []);
-  }
-
-  /** Each heartbeat wakes the lane too, so only the near future needs a timer. */
-  #wakeIn(ms: number): void {
-    const at = performance.now() + ms;
-    if (ms > 2000 || at >= this.#dueAt || this.#state !== "claiming") return;
-    this.#dueAt = at;
-    clearTimeout(this.#dueTimer);
-    this.#dueTimer = setTimeout(() => {
-      this.#dueAt = Number.POSITIVE_INFINITY;
-      this.wake();
-    }, ms);
   }
 }
