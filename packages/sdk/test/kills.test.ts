@@ -21,9 +21,9 @@ const WRITES = [
   ["its result is stored", "postgres", /"answers":\[\{/],
   ["its result is released", "redis", /"unheeded"/],
   ["a job is enqueued", "redis", /"token":.*"enqueued"/s],
-  ["that step is stored", "postgres", /"name":"enqueue"/],
+  ["that step is stored", "postgres", /"name":\["enqueue"/],
   ["a message is published", "redis", /\{shipped\}.*"tokenTtl"/s],
-  ["that step is stored too", "postgres", /"name":"publish"/],
+  ["that step is stored too", "postgres", /"name":\["publish"/],
   ["a message signals its run", "postgres", /"events":\[\{/],
   ["that one is acknowledged", "redis", /\{shipped\}.*"settlements":\[\{/s],
 ];

@@ -74,7 +74,7 @@ async function play(sample, faults) {
     stop: () => {
       worker = worker.then((running) => running.stop({ timeout: 0 })).then(start);
     },
-    "lose a checkpoint's reply": () => link.dropReplyTo(/"writes"/),
+    "lose a checkpoint's reply": () => link.dropReplyTo(/"marks"/),
     "lose a settlement's reply": () => link.dropReplyTo(/"settlements":\[\{/),
     "lose a start's reply": () => link.dropReplyTo(/"child"/),
   };

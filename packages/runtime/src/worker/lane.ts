@@ -222,6 +222,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
   }
 
   #post(outgoing: Outgoing): void {
+    this.#ward.end(outgoing.claim);
     this.#outbox.push(outgoing);
     this.changed();
   }
@@ -291,6 +292,7 @@ export class Lane<I extends Item = Item> implements Filler, Host {
           this.#resending++;
           this.#logger.warn({ err }, `A call for ${this.source.label} failed, and is being resent`);
         }
+        this.#ward.standAside();
         await Promise.all([pauseAfter(failures), ...earlier]);
       }
     }

@@ -17,6 +17,8 @@ let occupied: Ward | undefined;
 export class Ward {
   readonly #wake: () => void;
   #suspect: Claim | undefined;
+  /** Its suspect has ended, and only the store has yet to hear of that. */
+  #ended = false;
 
   /** `wake` is called once the lane may ask again. */
   constructor(wake: () => void) {
@@ -34,11 +36,23 @@ export class Ward {
   /** Gives true once the suspect may start, or false if it must be handed back. */
   async admit(suspect: Claim): Promise<boolean> {
     this.#suspect = suspect;
+    this.#ended = false;
+    exposed.add(this);
     if (occupied) return false;
     occupied = this;
     const alone = conditions.until(() => occupied !== this || exposed.size === 1);
     await within(CLEARING_TIME, alone, () => {}, { unref: true });
     return true;
+  }
+
+  /** The settlement of `claim` is ready to go. */
+  end(claim: Claim): void {
+    if (claim === this.#suspect) this.#ended = true;
+  }
+
+  /** A call has failed. Other lanes' suspects do not wait for a server that is away. */
+  standAside(): void {
+    if (!this.#suspect || this.#ended) this.clear();
   }
 
   /** The store has answered the settlement of `claim`. */

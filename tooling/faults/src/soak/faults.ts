@@ -53,7 +53,7 @@ export const FAULTS = {
     sever(pick(stage.producers), pick(["cut", "stall"]), pick([300, 2000, 12_000])),
   async "drop replies"({ stage, pick }) {
     for (let drops = 0; drops < 20; drops++, await sleep(100))
-      void pick(pick([...stage.workers, ...stage.producers]).links).dropReplyTo(/"call"|"writes"/);
+      void pick(pick([...stage.workers, ...stage.producers]).links).dropReplyTo(/"call"|"marks"/);
   },
   async "restart Redis"({ stage, pick }) {
     const [{ nodes }, ms] = [stage.cluster, pick([0, 4000])];
