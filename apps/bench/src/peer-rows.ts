@@ -7,6 +7,8 @@ const queues = (count: number, ours = 100_000) => [
   peer("BullMQ", count),
   peer("bee-queue", 2 * count),
 ];
+/** For rows whose figures depend on how long a process has run. */
+const queuesAlike = (count: number) => [own("queue", count), peer("BullMQ", count), peer("bee-queue", count)];
 const workflows = (count: number) => [own("workflow", 30 * count), peer("DBOS", count), peer("OpenWorkflow", count)];
 const postgresQueues = (count: number) => [own("workflow", count), peer("Graphile", count), peer("pg-boss", count)];
 const streams = (count: number, ...others: string[]) => [
@@ -22,15 +24,11 @@ const node = 24;
 export const peerRows: readonly Row[] = [
   rate("queue: drain, concurrency 1", drain(), { concurrency: 1, serial }, queues(10_000)),
   rate("queue: drain, concurrency 10", drain(), { concurrency: 10, serial }, queues(25_000)),
-  rate("queue: drain, concurrency 100", drain(), busy, queues(50_000)),
+  rate("queue: drain, concurrency 100", drain(), busy, queuesAlike(100_000)),
   rate("queue: enqueue, 100 callers", send(100), {}, queues(50_000)),
   rate("queue: enqueue, bulk", send("bulk"), {}, queues(50_000)),
   rate("queue: enqueue, one at a time", send(1), { serial }, queues(10_000, 20_000)),
-  time("queue: enqueue to start, at rest", latency("rest"), { concurrency: 100, serial }, [
-    own("queue", 10_000),
-    peer("BullMQ", 10_000),
-    peer("bee-queue", 10_000),
-  ]),
+  time("queue: enqueue to start, at rest", latency("rest"), { concurrency: 100, serial }, queuesAlike(10_000)),
   time("queue: enqueue to start, at half load", latency("half load"), { concurrency: 100 }, queues(15_000)),
   rate("workflows: 3 steps", drain(), { ...busy, steps: 3 }, workflows(1000)),
   rate("workflows: 20 steps", drain(), { concurrency: 100, steps: 20 }, workflows(200)),
