@@ -1,3 +1,4 @@
+export { Alarm } from "./alarm.ts";
 export { Batcher } from "./batcher.ts";
 export { type Call, Courier, Interruption, pauseAfter } from "./calls.ts";
 export { DeadLetters, type DeadRecord, type Shelf } from "./dead-letters.ts";

@@ -1,5 +1,5 @@
 // What workers do for a schema besides running workflows. None of it passes through middleware.
-import { detached, type Intake, looped, type Serializer } from "@scallion/runtime";
+import { Alarm, detached, type Intake, looped, type Serializer } from "@scallion/runtime";
 import type { TriggerName, WorkflowStore } from "./store.ts";
 import { type Armed, trigger } from "./triggers.ts";
 
@@ -15,12 +15,15 @@ export interface ChoreParts {
 }
 
 const LONGEST_PAUSE = 60_000;
+/** About how long a transaction takes to commit. */
+export const LOOK_AGAIN_IN = 10;
 
 export class Chores {
   readonly #parts: ChoreParts;
   readonly #triggers = new Map<string, Armed>();
   /** Acts on nudges, and starts the runs that events have triggered, until there are none. */
   readonly dispatch: () => Promise<void> = looped(() => this.#dispatchSome());
+  readonly #alarm = new Alarm(() => this.#parts.working() && this.dispatchSoon());
   #nextSweep = 0;
 
   constructor(parts: ChoreParts) {
@@ -56,15 +59,14 @@ export class Chores {
 
   async #dispatchSome(): Promise<boolean> {
     const { store, intake, serializer, working } = this.#parts;
-    const [more, deliveries] = await Promise.all([
-      store.takeNudges(),
-      this.#triggers.size > 0 ? store.deliveries(this.triggers) : [],
-    ]);
+    const { any, lookAgain } = await store.takeNudges();
+    if (lookAgain) this.#alarm.set(LOOK_AGAIN_IN);
+    const deliveries = this.#triggers.size > 0 ? await store.deliveries(this.triggers) : [];
     const triggered = deliveries.map((each) =>
       trigger(each, this.#triggers.get(`${each.workflow}\0${each.event}`) as Armed, intake, serializer),
     );
     if (triggered.length > 0) await store.deliver(await Promise.all(triggered));
-    return (more || triggered.length > 0) && working();
+    return (any || triggered.length > 0) && working();
   }
 
   async #sweep(): Promise<void> {

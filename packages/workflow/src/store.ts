@@ -280,8 +280,11 @@ export interface WorkflowStore extends Omit<WorkStore, "add">, Writes {
   ): Promise<{ ids: string[]; after?: string }>;
   /** Removes those that still have one of these statuses and have nothing to undo, and gives how many. */
   purge(ids: readonly string[], statuses: readonly Status[]): Promise<number>;
-  /** Does a bounded part of what transactions left to do, and says whether there may be more. */
-  takeNudges(): Promise<boolean>;
+  /**
+   * Does a bounded part of what transactions left to do, and says whether there was any, and whether more may be
+   * about to come unannounced.
+   */
+  takeNudges(): Promise<{ any: boolean; lookAgain: boolean }>;
   /** The oldest few. */
   deliveries(triggers: readonly TriggerName[]): Promise<readonly Delivery[]>;
   /** Each delivery starts its run once, however many workers work it out. */

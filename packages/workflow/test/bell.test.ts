@@ -1,14 +1,14 @@
-import { eventually, pooled } from "@scallion/harness";
+import { eventually, pooled, range } from "@scallion/harness";
 import { expect, test } from "vitest";
 import { channelOf } from "../dist/postgres/notifier.js";
-import { connect, Flow, setUp } from "./support.ts";
+import { connect, Flow, Paid, setUp } from "./support.ts";
 
 /** `heard()` gives how many wake-ups have been sent since it was last called. */
-async function setUpListening() {
+async function setUpListening(topic = "work") {
   const sql = connect();
   const { workflows, schema } = setUp();
   workflows.handle(Flow, () => {});
-  const [channel, payloads] = [channelOf(schema, "work"), []];
+  const [channel, payloads] = [channelOf(schema, topic), []];
   await workflows.drain();
   await sql.listen(channel, (payload) => payloads.push(payload));
   async function heard() {
@@ -49,6 +49,25 @@ test.skipIf(pooled)("a transaction that is open or rolled back silences no other
     await workflows.start(Flow, 3);
     expect(await heard()).toBe(1);
   });
+});
+
+test.skipIf(pooled)("so it is with the events of transactions", async () => {
+  const { sql, workflows, heard } = await setUpListening("dispatch");
+  for (const _ of range(2)) {
+    for (const n of range(3)) await sql.begin((tx) => workflows.emit(Paid, { n }, { tx }));
+    expect(await heard()).toBe(1);
+    await workflows.drain();
+  }
+});
+
+test.skipIf(pooled)("and with the outbox", async () => {
+  const { sql, schema, heard } = await setUpListening("outbox");
+  const call = (name, args) => sql`select from ${sql.identifier(schema, name)}(${sql.json(args)})`;
+  for (const _ of range(2)) {
+    for (const _ of range(3)) await call("post_parcels", { parcels: [] });
+    expect(await heard()).toBe(1);
+    await call("exchange_errands", {});
+  }
 });
 
 test("a claim is told to look again while a start that did not notify is committing", async () => {

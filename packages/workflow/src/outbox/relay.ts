@@ -2,7 +2,8 @@
 // after its inlet has it, and a result is released only after Postgres has it, so a crash between any two writes
 // repeats a write that a token or a pin makes harmless.
 import { type Logger, SendUncertainError, StoreError, UsageError } from "@scallion/kernel";
-import { type Delivered, detached, type Inlet, looped, type Pins } from "@scallion/runtime";
+import { Alarm, type Delivered, detached, type Inlet, looped, type Pins } from "@scallion/runtime";
+import { LOOK_AGAIN_IN } from "../chores.ts";
 import type { Errand, OutboxStore, Report } from "./store.ts";
 
 export interface RelayParts {
@@ -27,6 +28,7 @@ export class Relay {
   readonly #stalled = new Set<string>();
   readonly #carry = looped(() => this.#carryAll());
   readonly #collect = looped(() => this.#collectSome());
+  readonly #alarm = new Alarm(() => this.carrySoon());
   #holder: string | undefined;
   #poll: ReturnType<typeof setInterval> | undefined;
   #quietUntil = 0;
@@ -79,9 +81,10 @@ export class Relay {
     for (;;) {
       const destinations = this.#parts.wanted() ? [...this.#inlets.keys()] : [];
       const request = { ...report, destinations, skip: [...this.#stalled], lease: LEASE, postpone: POSTPONE };
-      const { holder, errands } = await this.#parts.store.exchange(request);
+      const { holder, lookAgain, errands } = await this.#parts.store.exchange(request);
       for (const each of delivered) each.retire();
       if (holder !== this.#holder) this.#becomeHolder(holder);
+      if (lookAgain) this.#alarm.set(LOOK_AGAIN_IN);
       if (errands.length === 0) return false;
 
       [report, delivered] = [emptyReport(), []];

@@ -35,8 +35,11 @@ export interface OutboxStore {
   post(tx: Transaction, parcels: readonly Posted[]): Promise<readonly number[]>;
   /** Whether any of these is still there. */
   has(numbers: readonly number[]): Promise<boolean>;
-  /** Stores a report, and leases the oldest errands. `holder` tells this schema from every other, in any database. */
-  exchange(request: ErrandExchange): Promise<{ holder: string; errands: readonly Errand[] }>;
+  /**
+   * Stores a report, and leases the oldest errands. `holder` tells this schema from every other, in any database, and
+   * `lookAgain` says that more may be about to come unannounced.
+   */
+  exchange(request: ErrandExchange): Promise<{ holder: string; lookAgain: boolean; errands: readonly Errand[] }>;
   /** Wakes the runs that called these. Gives the ids whose runs completed without them. Safe to send twice. */
   answer(answers: readonly Answer[]): Promise<readonly string[]>;
 }

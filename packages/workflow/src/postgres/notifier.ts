@@ -3,10 +3,10 @@ import { Conditions, coalesced } from "@scallion/runtime";
 import type { Database } from "./database.ts";
 
 /**
- * `work` says that runs may be due and `dispatch` that there may be nudges or deliveries. `loss` names workers that
- * lost a claim, and `changed` names runs that have ended or have a new state.
+ * `work` says that runs may be due, `dispatch` that there may be nudges or deliveries, and `outbox` errands. `loss`
+ * names workers that lost a claim, and `changed` names runs that have ended or have a new state.
  */
-export type Topic = "work" | "dispatch" | "loss" | "changed";
+export type Topic = "work" | "dispatch" | "outbox" | "loss" | "changed";
 
 /** Postgres takes a payload of under 8,000 bytes. */
 const PAYLOAD_BYTES = 7900;
@@ -77,7 +77,7 @@ function toPayloads(subjects: Iterable<string>): string[] {
 
 /** Sends notifications after the writes that they announce, and merged: NOTIFY takes a global lock at commit. */
 export class Notifier {
-  readonly #channels: Record<Topic, Channel>;
+  readonly #channels: Record<Exclude<Topic, "outbox">, Channel>;
 
   constructor(database: Database) {
     const channel = (topic: Topic) => new Channel(database, topic);
@@ -89,7 +89,7 @@ export class Notifier {
     };
   }
 
-  tell(topic: Topic, subjects: readonly string[] = [""]): void {
+  tell(topic: Exclude<Topic, "outbox">, subjects: readonly string[] = [""]): void {
     this.#channels[topic].tell(subjects);
   }
 

@@ -6,15 +6,13 @@ import type { Session } from "./session.ts";
 
 export function outboxOf(database: Database, session: Session, notifier: Notifier): OutboxStore {
   return {
-    listen: (onPosted) => void session.join({ dispatch: onPosted }),
+    listen: (onPosted) => void session.join({ outbox: onPosted }),
     post: (tx, parcels) => database.inside(tx).write("post_parcels", { parcels }),
     has: (numbers) => database.readOne("has_errands", { numbers }),
     async exchange(request: ErrandExchange) {
-      const [{ holder }, ...errands] = await database.read<[{ holder: string }, ...Errand[]]>(
-        "exchange_errands",
-        request,
-      );
-      return { holder, errands };
+      type Summary = { holder: string; lookAgain: boolean };
+      const [summary, ...errands] = await database.read<[Summary, ...Errand[]]>("exchange_errands", request);
+      return { ...summary, errands };
     },
     async answer(answers: readonly Answer[]) {
       type Reply = { woke: boolean; unheeded: string[] };

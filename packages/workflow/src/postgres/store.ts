@@ -151,11 +151,11 @@ export class PostgresStore extends PostgresWrites implements WorkflowStore {
     return this.#database.readOne("read_activity", {});
   }
 
-  async takeNudges(): Promise<boolean> {
-    const reply = await this.#database.readOne<Cancelled & { done: number }>("take_nudges", {});
+  async takeNudges(): Promise<{ any: boolean; lookAgain: boolean }> {
+    const reply = await this.#database.readOne<Cancelled & { done: number; lookAgain: boolean }>("take_nudges", {});
     this.announce(reply);
     if (reply.done > 0) this.#notifier.tell("work");
-    return reply.done > 0;
+    return { any: reply.done > 0, lookAgain: reply.lookAgain };
   }
 
   deliveries(triggers: readonly TriggerName[]): Promise<readonly Delivery[]> {

@@ -23,7 +23,9 @@ async function startsPerSecond(
   });
   for (const { workflows } of writers) await workflows.migrate();
   for (const name of wakeUps ? [] : ["ring_bell", "ring_at_commit"])
-    await writers[0]?.sql.unsafe(`create or replace function ${schema}.${name}() returns void language sql as ''`);
+    await writers[0]?.sql.unsafe(
+      `create or replace function ${schema}.${name}(topic text) returns void language sql as ''`,
+    );
   const worker = createWorkflows({ postgres: url, schema }).handle(Work, () => {});
   if (withWorker) await worker.work({ concurrency: 100 });
 

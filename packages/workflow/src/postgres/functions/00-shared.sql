@@ -45,7 +45,7 @@ begin
   return coalesce((select position + 1 from history where run = run_id order by position desc limit 1), 0);
 end $$;
 
--- Notifies at commit, which takes a global lock. So starts ring the bell, and other batches notify afterwards.
+-- Notifies at commit, which takes a global lock. So frequent writes ring a bell, or notify afterwards.
 create or replace function announce(topic text) returns void language plpgsql as $$
 begin
   perform pg_notify('scallion_' || topic || '_' || left(encode(sha256(convert_to(current_schema(), 'UTF8')), 'hex'), 16), '');

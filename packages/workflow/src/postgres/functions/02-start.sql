@@ -100,7 +100,7 @@ end $$;
 create or replace function start_runs(args jsonb) returns setof json language plpgsql as $$
 begin
   return next coalesce(recall(args->'call'), remember(args->'call', add_runs(args->'runs')));
-  if args ? 'call' then perform ring_bell(); else perform ring_at_commit(); end if;
+  if args ? 'call' then perform ring_bell('work'); else perform ring_at_commit('work'); end if;
 end $$;
 
 -- Starts a run from plain SQL or a trigger, in the caller's transaction, and gives its id.
@@ -131,6 +131,6 @@ begin
     ) end
   )))->0->>2;
   if owner <> workflow then raise 'the id "%" is taken by "%"', run_id, owner; end if;
-  perform ring_at_commit();
+  perform ring_at_commit('work');
   return run_id;
 end $$;

@@ -49,7 +49,7 @@ begin
 
   if deferred then
     insert into nudges (kind, event) select 'event', unnest(keys);
-    perform announce('dispatch');
+    perform ring_at_commit('dispatch');
     return jsonb_build_object('verdicts', verdicts);
   end if;
   -- Only now, since the insert may have waited for a user's transaction with the same id.
@@ -79,6 +79,6 @@ begin
       then add_events(jsonb_build_array(signal), not args ? 'call')->'verdicts'->0
     end));
   end if;
-  if args ? 'call' then perform ring_bell(); else perform ring_at_commit(); end if;
+  if args ? 'call' then perform ring_bell('work'); else perform ring_at_commit('work'); end if;
   return next reply;
 end $$;

@@ -59,7 +59,7 @@ declare
   turns jsonb := args->'turns';
   sweep_at timestamptz := turns->>'sweepAt';
   -- Before any look, so that each start is either seen or rings.
-  look_again bigint := case when arm_bell() then least(100, 2 * coalesce((turns->'lookAgain')::bigint, 1)) end;
+  look_again bigint := case when arm_bell('work') then least(100, 2 * coalesce((turns->'lookAgain')::bigint, 1)) end;
   floors record := find_floors(names, (turns->>'floor')::timestamptz, (turns->>'rankedFloor')::timestamptz, sweep_at);
   -- For each workflow, the serial that its claims are counted from until the next sweep.
   serials jsonb := case when floors.sweep_at = sweep_at then turns->'serials' else '{}' end;

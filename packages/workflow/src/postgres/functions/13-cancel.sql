@@ -50,7 +50,7 @@ begin
     else
       insert into nudges (kind, target) select 'cancel', id from open_runs where id = run_id and ending is null;
       reply := jsonb_build_object('ids', case when found then jsonb_build_array(run_id) else '[]' end, 'workers', '[]'::jsonb);
-      perform announce('dispatch');
+      perform ring_at_commit('dispatch');
     end if;
     reply := remember(args->'call', reply || jsonb_build_object('verdict', case
       when reply->'ids' ? run_id then 'cancelled' when exists (select from runs where id = run_id) then 'ended' else 'missing'

@@ -1,9 +1,11 @@
--- Does what up to 1,000 nudges ask. Gives { ids, workers } as `cancel_runs` does, with `done`, how many there were.
+-- Does what up to 1,000 nudges ask. Gives { ids, workers } as `cancel_runs` does, with `done`, how many there were,
+-- and `lookAgain`.
 create or replace function take_nudges(args jsonb) returns setof json language plpgsql as $$
 declare
   taken nudges[];
   waiting text[] := '{}';
   doomed text[];
+  look_again boolean := arm_bell('dispatch');
 begin
   with gone as (
     delete from nudges where number = any(array(select number from nudges order by number limit 1000 for update skip locked))
@@ -21,7 +23,7 @@ begin
   perform wake(waiting || array(
     select run from unnest(taken) where kind = 'watch' and not exists (select from open_runs where id = target)
   ));
-  return next cancel_runs(doomed) || jsonb_build_object('done', cardinality(taken));
+  return next cancel_runs(doomed) || jsonb_build_object('done', cardinality(taken), 'lookAgain', look_again);
 end $$;
 
 -- Gives the oldest events that args.triggers, each { event, workflow }, have yet to start a run for.

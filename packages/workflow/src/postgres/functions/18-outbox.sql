@@ -1,7 +1,7 @@
 -- Stores args.parcels, each { destination, queue, token, text }, for a relay to deliver. Gives their numbers.
 create or replace function post_parcels(args jsonb) returns setof json language plpgsql as $$
 begin
-  perform announce('dispatch');
+  perform ring_at_commit('outbox');
   return query
     with posted as (
       insert into outbox (destination, queue, kind, token, text)
@@ -46,10 +46,10 @@ begin
   )
   insert into outbox (destination, queue, kind, token, text)
   select destination, queue, 'cancel', id, '' from pending where id not in (select token from unsent);
-  if found then perform announce('dispatch'); end if;
+  if found then perform announce('outbox'); end if;
 end $$;
 
--- Stores how the last errands went, and leases the next. Gives { holder }, and then a row for each, oldest first.
+-- Stores how the last errands went, and leases the next. Gives { holder, lookAgain }, and then a row for each, oldest first.
 -- args: done, stalled and refused, as numbers; destinations; the queues to skip; lease and postpone, in milliseconds
 create or replace function exchange_errands(args jsonb) returns setof json language plpgsql as $$
 declare
@@ -61,7 +61,7 @@ begin
   update outbox set leased_until = now(), due_at = now() + ms((args->'postpone')::numeric)
   where number = any(texts(args->'refused')::bigint[]);
 
-  return next (select json_build_object('holder', id) from holder);
+  return next (select json_build_object('holder', id, 'lookAgain', arm_bell('outbox')) from holder);
   return query
     with head as (
       -- A queue has one relay at a time.

@@ -1,32 +1,35 @@
--- How starts wake workers. NOTIFY holds a lock on the whole server while its transaction commits, so only the first
--- start after a claim notifies. The others share an advisory lock until they commit, which tells a claim to look again.
+-- How writers wake workers. NOTIFY holds a lock on the whole server while its transaction commits, so only the first
+-- write after a worker's look notifies. The others share an advisory lock until they commit, which tells the next
+-- look that it must be repeated. The topics 'work', 'dispatch' and 'outbox' each have a bell.
 
 -- Call it last in a transaction.
-create or replace function ring_bell() returns void language plpgsql as $$
+create or replace function ring_bell(topic text) returns void language plpgsql as $$
 begin
-  if not pg_try_advisory_xact_lock_shared(lock_key('bell')) or nextval('bell') = 1 then perform announce('work'); end if;
+  if not pg_try_advisory_xact_lock_shared(lock_key(topic)) or nextval(topic || '_bell') = 1 then perform announce(topic); end if;
 end $$;
 
 -- For a user's transaction, which may go on for long or roll back.
-create or replace function ring_at_commit() returns void language plpgsql as $$
+create or replace function ring_at_commit(topic text) returns void language plpgsql as $$
 begin
-  insert into knocks default values;
+  insert into knocks values (topic);
 end $$;
 
 -- By the commit, the transaction may have gone back to a role that has no rights here.
 create or replace function answer_knock() returns trigger language plpgsql security definer as $$
 begin
   delete from knocks where ctid = new.ctid;
-  perform ring_bell();
+  perform ring_bell(new.topic);
   return null;
 end $$;
 
 drop trigger if exists at_commit on knocks;
 create constraint trigger at_commit after insert on knocks deferrable initially deferred for each row execute function answer_knock();
 
--- Has the next start notify. Says whether one that did not is still committing.
-create or replace function arm_bell() returns boolean language plpgsql as $$
+-- Call it before a look. It has the next write notify, and says whether one that did not is still committing.
+create or replace function arm_bell(topic text) returns boolean language plpgsql as $$
+declare
+  bell regclass := topic || '_bell';
 begin
-  if pg_sequence_last_value('bell') is not null then perform setval('bell', 1, false); end if;
-  return not (pg_try_advisory_lock(lock_key('bell')) and pg_advisory_unlock(lock_key('bell')));
+  if pg_sequence_last_value(bell) is not null then perform setval(bell, 1, false); end if;
+  return not (pg_try_advisory_lock(lock_key(topic)) and pg_advisory_unlock(lock_key(topic)));
 end $$;

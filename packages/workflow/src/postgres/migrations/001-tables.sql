@@ -81,10 +81,12 @@ create table undoings (
   value text
 );
 
--- Its next value is 1 while a worker wants to hear of the next start. A sequence takes no lock and leaves no dead rows.
-create sequence bell;
--- A row for each of a transaction's starts, until it commits.
-create unlogged table knocks () with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+-- A bell's next value is 1 while a worker wants to hear of the next write. A sequence takes no lock and leaves no dead rows.
+create sequence work_bell;
+create sequence dispatch_bell;
+create sequence outbox_bell;
+-- The bells that a transaction is to ring when it commits.
+create unlogged table knocks (topic text not null) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 
 create sequence shelf;
 create sequence serials;
