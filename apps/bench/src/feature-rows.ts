@@ -55,7 +55,7 @@ export const featureRows: readonly Row[] = [
     [1000, 1_000_000].map((backlog) =>
       rate(`queue feature: ${label}, ${shown(backlog)} waiting`, drain(backlog), { ...workload, concurrency: 100 }, [
         own("queue", 100_000),
-        ...(label === "plain" ? [peer("BullMQ", 50_000)] : []),
+        ...(KEYED.includes(workload.feature) ? [{ ...peer("BullMQ", 30_000), longestBacklog: 30_000 }] : []),
       ]),
     ),
   ),

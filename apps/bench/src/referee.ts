@@ -58,6 +58,7 @@ export interface Sample {
 export interface Match extends Pick<Venue, "usage"> {
   /** How many items to time. */
   readonly count: number;
+  readonly longestBacklog: number | undefined;
   recruit(): Promise<Player>;
 }
 
@@ -66,7 +67,7 @@ export type Trial = (match: Match) => Promise<Sample>;
 
 export async function play(
   trial: Trial,
-  { module, count }: { module: URL; count: number },
+  { module, count, longestBacklog }: { module: URL; count: number; longestBacklog?: number },
   { redis, postgres, node, usage }: Venue,
   workload: Workload,
 ): Promise<Sample> {
@@ -78,7 +79,7 @@ export async function play(
     return player;
   };
   try {
-    return await trial({ count, recruit, usage });
+    return await trial({ count, longestBacklog, recruit, usage });
   } finally {
     await Promise.all(players.map((player) => player.end()));
   }

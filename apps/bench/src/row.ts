@@ -6,6 +6,8 @@ export interface Entrant {
   readonly module: URL;
   /** Enough items for about a second or more. */
   readonly count: number;
+  /** For a peer that is only a yardstick, and would take long to fill. */
+  readonly longestBacklog?: number;
 }
 
 export interface Row extends Workload {

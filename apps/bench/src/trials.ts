@@ -9,9 +9,9 @@ export const quantile = (figures: readonly number[], share: number): number =>
 /** Items a second, from a backlog that is `count` long or, if it is given, filled to `backlog` as often as needed. */
 export const drain =
   (backlog?: number): Trial =>
-  async ({ recruit, count, usage }) => {
+  async ({ recruit, count, longestBacklog, usage }) => {
     const [producer, worker] = [await recruit(), await recruit()];
-    const size = backlog ?? count;
+    const size = Math.min(backlog ?? count, longestBacklog ?? Number.POSITIVE_INFINITY);
     let [sent, handled, ms, cpu, serverCpu, rss, bytes] = [0, 0, 0, 0, 0, 0, 0];
     for (let empty = await usage(); handled < count; ) {
       await producer.ask("sendInBulk", size);

@@ -1,6 +1,6 @@
 const WINDOW = 20;
 /** Past this, a longer round trip costs more than it saves. */
-const MOST = 1000;
+const MOST = 500;
 
 /** Counts what finished in the last 20 ms: the amount of work that is safe to claim ahead. */
 export class Pace {

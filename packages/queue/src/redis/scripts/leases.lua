@@ -1,8 +1,6 @@
 -- What running jobs count against. One under a concurrency limit has a lease on its line and its task: its entry in
 -- its worker's `held` hash is then the token, a space and the line.
 
-local busy = base .. 'busy' -- hash: line or task -> leases. A line's count is negative while it waits for one to end
-
 -- A job that was ended while it ran keeps its lease here until its handler has stopped. hash: id -> time, a space, entry
 local function draining_at(worker) return base .. 'draining:' .. worker end
 
@@ -15,7 +13,7 @@ end
 -- `leased` lists line, task, line, task... Says whether any line was waiting for that.
 local function end_leases(leased)
   if #leased == 0 then return false end
-  return offer_again(select(2, count_up(busy, leased, -1)))
+  return offer_waiting(select(2, count_up(busy, leased, -1)))
 end
 
 local function release(entries)

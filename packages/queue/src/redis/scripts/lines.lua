@@ -8,6 +8,7 @@ local traits = base .. 'traits' -- hash: id -> rank, a space, line
 local lines = base .. 'lines'   -- sorted set of the lines that hold any job, by name
 local lined = base .. 'lined'   -- set of the tasks that a claim should look at
 local banded = base .. 'banded' -- set of the lines that have had a job with a priority since they were last empty
+local busy = base .. 'busy'     -- hash: line or task -> leases. A line's count is negative while its jobs wait for one to end
 local BAND = 2 ^ 42
 
 local function jobs_in(line) return base .. 'line:' .. line end
@@ -50,28 +51,31 @@ local function offer(name, keys, bands)
   return call_with('ZADD', turns_of(name), members) > 0
 end
 
--- The same for lines of any tasks. `bands` has those lines that are to be offered.
-local function offer_lines(candidates, bands)
+-- The same for lines of any tasks.
+local function offer_lines(offered, bands)
   local by_task, any_new = {}, false
-  for _, line in ipairs(candidates) do
-    if bands[line] then
-      local name, key = split_line(line)
-      local own = by_task[name] or { keys = {}, bands = {} }
-      by_task[name], own.keys[#own.keys + 1], own.bands[#own.keys + 1] = own, key, bands[line]
-    end
+  for i, line in ipairs(offered) do
+    local name, key = split_line(line)
+    local own = by_task[name] or { keys = {}, bands = {}, count = 0 }
+    local place = own.count + 1
+    by_task[name], own.count, own.keys[place], own.bands[place] = own, place, key, bands[i]
   end
   for name, own in pairs(by_task) do any_new = offer(name, own.keys, own.bands) or any_new end
   return any_new
 end
 
+-- Offers lines that are known to hold a job.
+local function offer_waiting(offered)
+  local bands, has_bands = {}, members_of(banded, offered)
+  for i, line in ipairs(offered) do bands[i] = has_bands[i] == 1 and head_band(line) or 0 end
+  return offer_lines(offered, bands)
+end
+
 -- Offers those of these lines that hold any job.
 local function offer_again(candidates)
-  if #candidates == 0 then return false end
-  local bands, has_bands = {}, members_of(banded, candidates)
-  for i, holds_any in ipairs(call_with('ZMSCORE', lines, candidates)) do
-    if holds_any then bands[candidates[i]] = has_bands[i] == 1 and head_band(candidates[i]) or 0 end
-  end
-  return offer_lines(candidates, bands)
+  local offered = {}
+  for i, holds_any in ipairs(call_with('ZMSCORE', lines, candidates)) do offered[#offered + 1] = holds_any and candidates[i] or nil end
+  return offer_waiting(offered)
 end
 
 -- Puts each job in its line, at the rank that it has always had.
@@ -88,10 +92,14 @@ local function join_lines(ids, their_traits)
     bands[line] = math.min(bands[line], band)
     if band ~= 0 then with_priority[#with_priority + 1] = line end
   end
-  for _, line in ipairs(joined) do call_with('ZADD', jobs_in(line), members[line]) end
+  local heads = {}
+  for i, line in ipairs(joined) do
+    call_with('ZADD', jobs_in(line), members[line])
+    heads[i] = bands[line]
+  end
   call_with('ZADD', lines, names)
   call_with('SADD', banded, with_priority)
-  if offer_lines(joined, bands) then wake_workers() end
+  if offer_lines(joined, heads) then wake_workers() end
 end
 
 local function retire_if_idle(name)
@@ -103,6 +111,8 @@ local function leave_line(line, id)
   if redis.call('EXISTS', jobs_in(line)) == 1 then return true end
   local name, key = split_line(line)
   forget_lines({ line })
+  local leases = tonumber(redis.call('HGET', busy, line) or 0)
+  if leases < 0 then redis.call('HSET', busy, line, -leases) end
   redis.call('ZREM', turns_of(name), key)
   redis.call('ZREM', resting_of(name), line)
   redis.call('SREM', stalled_by(key), line)
