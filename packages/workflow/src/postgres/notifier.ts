@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { Conditions, coalesced } from "@scallion/runtime";
+import { coalesced, looped } from "@scallion/runtime";
 import type { Database } from "./database.ts";
 
 /**
@@ -18,12 +18,12 @@ export function channelOf(schema: string, topic: Topic): string {
 
 /** One channel's notifications. Those that wait for the one in flight are merged. */
 class Channel {
+  /** Resolves once all that it was told has been sent. */
+  readonly flush: () => Promise<void> = looped(() => this.#send());
   readonly #database: Database;
   readonly #name: string;
-  readonly #sendSoon = coalesced(() => void this.#sendAll());
-  readonly #conditions = new Conditions();
+  readonly #flushSoon = coalesced(() => void this.flush());
   #subjects = new Set<string>();
-  #sending = false;
 
   constructor(database: Database, topic: Topic) {
     this.#database = database;
@@ -32,28 +32,20 @@ class Channel {
 
   tell(subjects: readonly string[]): void {
     for (const subject of subjects) this.#subjects.add(subject);
-    if (this.#sending || subjects.length === 0) return;
-    this.#sending = true;
-    this.#sendSoon();
+    if (subjects.length > 0) this.#flushSoon();
   }
 
-  idle(): Promise<void> {
-    return this.#conditions.until(() => !this.#sending);
-  }
-
-  async #sendAll(): Promise<void> {
-    while (this.#subjects.size > 0) {
-      const payloads = JSON.stringify(toPayloads(this.#subjects));
-      this.#subjects = new Set();
-      const sent = this.#database.rows(
-        (sql) =>
-          sql`select pg_notify(${this.#name}, payload) from json_array_elements_text(${payloads}::text::json) payload`,
-      );
-      // A lost one costs only the wait for the next poll.
-      await this.#database.courier.try(sent).catch(() => {});
-    }
-    this.#sending = false;
-    this.#conditions.check();
+  async #send(): Promise<boolean> {
+    if (this.#subjects.size === 0) return false;
+    const payloads = JSON.stringify(toPayloads(this.#subjects));
+    this.#subjects = new Set();
+    const sent = this.#database.rows(
+      (sql) =>
+        sql`select pg_notify(${this.#name}, payload) from json_array_elements_text(${payloads}::text::json) payload`,
+    );
+    // A lost one costs only the wait for the next poll.
+    await this.#database.courier.try(sent).catch(() => {});
+    return true;
   }
 }
 
@@ -94,6 +86,6 @@ export class Notifier {
   }
 
   async idle(): Promise<void> {
-    await Promise.all(Object.values(this.#channels).map((channel) => channel.idle()));
+    await Promise.all(Object.values(this.#channels).map((channel) => channel.flush()));
   }
 }
