@@ -49,12 +49,12 @@ export interface Standings {
 }
 
 /** How a group stands in one partition. */
-export type GroupStanding = Omit<GroupStats, "stream" | "group" | "length" | "delayed">;
+export type PartitionStats = Omit<GroupStats, "stream" | "group" | "length" | "delayed">;
 
 export const sum = <Key extends string>(rows: ReadonlyArray<Record<Key, number>>, key: Key): number =>
   rows.reduce((total, row) => total + row[key], 0);
 
-export function combine(parts: readonly GroupStanding[]): GroupStanding {
+export function combine(parts: readonly PartitionStats[]): PartitionStats {
   return {
     lag: sum(parts, "lag"),
     pending: sum(parts, "pending"),

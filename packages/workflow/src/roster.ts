@@ -106,15 +106,15 @@ export class Roster {
         relay.start();
       },
     };
-    const shift = { source: store.source(demand, work), toolkit, stopping: false };
+    const workbench = { source: store.source(demand, work), toolkit, stopping: false };
     return {
-      source: shift.source,
+      source: workbench.source,
       begin(run) {
         const { route, workflow } = handlers.get(run.name) as Staffed;
-        return route.gatherer ? new BatchedRun(run, route) : new RunExecution(run, route, workflow, shift);
+        return route.gatherer ? new BatchedRun(run, route) : new RunExecution(run, route, workflow, workbench);
       },
       hurry(stopping) {
-        shift.stopping = stopping;
+        workbench.stopping = stopping;
       },
     };
   }

@@ -1,6 +1,6 @@
 // How every place is doing.
 import type { Stats, WorkerInfo } from "@scallion/runtime/types";
-import type { Broker } from "@scallion/streams";
+import type { Broker, GroupStats } from "@scallion/streams";
 import { isWithin, labelOf, nothingCalled, type Place, type Scope } from "./places.ts";
 import { withHandlers } from "./rosters.ts";
 import { expected, gather, membersOf, type Sources, type WorkSource } from "./sources.ts";
@@ -28,14 +28,8 @@ export interface WorkStanding extends Standing {
 }
 
 /** `group` is undefined for a stream that has none yet. The counts are those of `broker.stats()`. */
-export interface GroupStanding extends Standing {
+export interface GroupStanding extends Standing, Omit<GroupStats, "stream" | "group"> {
   readonly kind: "message";
-  readonly length: number;
-  readonly delayed: number;
-  readonly lag: number;
-  readonly pending: number;
-  readonly dead: number;
-  readonly lost: number;
 }
 
 /** How every place was doing at one time. */

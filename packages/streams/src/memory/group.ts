@@ -2,7 +2,7 @@ import { Conditions, type Rule, type Settlement } from "@scallion/runtime";
 import { type Attendant, type Haul, Limit, type Lined, Lines, Timeline } from "@scallion/runtime/memory";
 import { keyOf } from "../entry.ts";
 import { compareEntries } from "../ids.ts";
-import type { GroupStanding, StoredDelivery } from "../standings.ts";
+import type { PartitionStats, StoredDelivery } from "../standings.ts";
 import type { Fields, StoredLetter } from "../store.ts";
 import { asStored, type Entry, type Log } from "./log.ts";
 
@@ -62,7 +62,7 @@ export class MemoryGroup {
     return offsets.reduce((least, offset) => Math.min(least, offset), this.#cursor());
   }
 
-  standing(now: number): GroupStanding {
+  standing(now: number): PartitionStats {
     const cursor = this.#cursor();
     const times = [...this.#pending.values()].map(({ entry }) => entry.time);
     const oldestAge = now - times.reduce((least, time) => Math.min(least, time), this.#log.at(cursor)?.time ?? now);

@@ -13,7 +13,7 @@ import {
   type WithCall,
 } from "@scallion/redis";
 import type { Claim, CRASH_RULE, Exchange, Exchanged, Item, LIVENESS, Loss, Rule } from "@scallion/runtime";
-import type { GroupStanding, StoredDelivery } from "../standings.ts";
+import type { PartitionStats, StoredDelivery } from "../standings.ts";
 import type { Fields, GroupAction, NewEntry, Reserved } from "../store.ts";
 import { sources } from "./scripts.generated.ts";
 
@@ -88,7 +88,7 @@ export const groupScripts = {
   beat: script<Chores & BeatArgs, BeatReply & { lost: number; created: boolean }>("moves", removing, sources.beat),
   leave: script<Worker, boolean>("moves", claims, library.leave),
   manage: script<WithCall<GroupAction & { rules?: typeof LIVENESS }>, Managed>("moves", removing, sources.manage),
-  stats: script<object, GroupStanding | false>("moves", group, sources.stats),
+  stats: script<object, PartitionStats | false>("moves", group, sources.stats),
   activity: script<{ rules: typeof LIVENESS }, Activity>("reads", claims, sources.activity),
   delivery: binary(script<{ id: string }, DeliveryRow | false>("reads", claims, sources.delivery)),
   readDead: binary(script<ShelfArgs, ShelfPage<Letter>>("reads", group, sources["dead-read"])),

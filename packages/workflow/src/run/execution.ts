@@ -9,7 +9,7 @@ import { never, Pass, type PassHost, type Toolkit } from "./pass.ts";
 import { Unwinder } from "./undo.ts";
 
 /** What the runs that one lane claims share. */
-export interface Shift {
+export interface Workbench {
   readonly source: RunSource;
   readonly toolkit: Toolkit;
   /** The worker is shutting down. */
@@ -36,12 +36,12 @@ export class RunExecution extends Execution<ClaimedRun> {
   #undone: Ending | undefined;
   #parked = false;
 
-  constructor(run: ClaimedRun, route: Route, workflow: Workflow, shift: Shift) {
+  constructor(run: ClaimedRun, route: Route, workflow: Workflow, workbench: Workbench) {
     super(run, route);
     const { ctx, hooks } = this.chain;
     this.#resumed = run.history.length + run.waits.length > 0;
     this.#journal = new Journal(run, {
-      write: (checkpoint) => shift.source.checkpoint(checkpoint),
+      write: (checkpoint) => workbench.source.checkpoint(checkpoint),
       rest: (waiting) => (waiting ? this.interrupt("suspended", SUSPENDED) : this.#pass.unwinder?.rest()),
       cancel: () => super.abort("cancelled"),
       lose: (loss) => {
@@ -60,9 +60,9 @@ export class RunExecution extends Execution<ClaimedRun> {
       },
       park: (reason) => this.#park(reason),
     };
-    this.#pass = new Pass(run, this.#journal, host, shift.toolkit);
+    this.#pass = new Pass(run, this.#journal, host, workbench.toolkit);
     if (run.undoing) this.#pass.unwinder = new Unwinder(this.#pass);
-    addOperations(ctx, this.#pass, this.#resumed, () => (shift.stopping ? this.#stepAside() : Promise.resolve()));
+    addOperations(ctx, this.#pass, this.#resumed, () => (workbench.stopping ? this.#stepAside() : Promise.resolve()));
   }
 
   /** A run parses once. If the schema changed the input, by a default or a transform, every resume gets that. */
