@@ -139,15 +139,17 @@ class TreeReader {
     return (await this.#reach.workflows?.run(id).steps().catch(unlessMissing)) ?? [];
   }
 
-  async #leadsOf(parent: Lead, info: Info | undefined): Promise<Lead[]> {
-    // One more than there is room for shows that the tree is truncated.
-    const limit = this.#room + 1;
+  /** All of them, or more new ones than there is room for, which shows that the tree is truncated. */
+  async #leadsOf(parent: Lead, info: Info | undefined, limit = this.#room + 1): Promise<Lead[]> {
     const [runs, offspring = []] = await Promise.all([
       parent.kind === "workflow" ? this.#runsStartedBy(parent.id, limit) : [],
       this.#reach.lineage?.offspringOf(parent, limit),
     ]);
     const since = info && "sentAt" in info ? info.sentAt.getTime() - CLOCK_MARGIN : 0;
-    return [...runs, ...offspring.filter(({ sentAt }) => sentAt >= since)];
+    const leads = [...runs, ...offspring.filter(({ sentAt }) => sentAt >= since)];
+    const fresh = new Set(leads.map(keyOf).filter((key) => !this.#seen.has(key)));
+    const enough = fresh.size > this.#room || Math.max(runs.length, offspring.length) < limit;
+    return enough ? leads : this.#leadsOf(parent, info, limit * 2);
   }
 
   async #runsStartedBy(parent: string, most: number): Promise<Lead[]> {

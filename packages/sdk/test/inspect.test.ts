@@ -60,10 +60,11 @@ test("inspect follows one order through every engine", async () => {
 
 test("a tree is bounded, and work that sends itself is shown once", async () => {
   const { app } = setUp();
-  app.handle(
-    Mail,
-    async () => void (await Promise.all([app.enqueue(Mail, 0, { id: "a" }), app.enqueueMany(Log, range(5))])),
-  );
+  app.handle(Mail, async () => {
+    // Neither the job itself nor a send that is made again may use up the room.
+    for (const _ of range(3)) await app.enqueue(Mail, 0, { id: "a" });
+    for (const id of ["0", "0", "0", "1", "2", "3", "4"]) await app.enqueue(Log, 0, { id });
+  });
   await app.enqueue(Mail, 0, { id: "a" });
   await app.drain();
   expect(outline(await app.inspect("a"))).toEqual(["task mail completed", ...range(5).map(() => "  task log queued")]);
