@@ -14,6 +14,17 @@ export const reconnectDelay = (failures: number): number => Math.min(25 * failur
 export const isRedisUrl = (value: unknown): boolean =>
   typeof value === "string" && SCHEME.test(value) && URL.canParse(value);
 
+/** ioredis follows a moving slot with an ASKING that nobody awaits, so a connection lost then would end the process. */
+export function guardRedirections(client: Client): () => void {
+  if (!client.isCluster) return () => {};
+  const guard = (node: Redis) => {
+    node.asking = () => node.call("ASKING").catch(() => {}) as Promise<"OK">;
+  };
+  (client as Cluster).nodes().forEach(guard);
+  client.on("+node", guard);
+  return () => client.off("+node", guard);
+}
+
 const hostOf = ({ hostname }: URL) => hostname.replace(/^\[|\]$/g, "");
 
 /** A client for a server, a Cluster or a Sentinel group. It connects on first use. */

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { detached } from "@scallion/runtime";
-import { type Client, createClient } from "./client.ts";
+import { type Client, createClient, guardRedirections } from "./client.ts";
 import { Subscriber } from "./subscriber.ts";
 
 /** The two connections to one Redis that all of a process's engines share: for commands, and for notifications. */
@@ -12,6 +12,7 @@ export class Connections {
   /** Why the socket last failed. ioredis tells the commands only that it gave up on them. */
   socketError: Error | undefined;
   readonly #key: string | Client;
+  readonly #unguard: () => void;
   #users = 0;
   #connecting: Promise<unknown> | undefined;
 
@@ -19,6 +20,7 @@ export class Connections {
     this.#key = key;
     this.client = client;
     this.subscriber = new Subscriber(client);
+    this.#unguard = guardRedirections(client);
     if (client === key) return;
     client.on("error", (error: Error) => {
       this.socketError = error;
@@ -56,6 +58,7 @@ export class Connections {
   release(): void {
     if (--this.#users > 0) return;
     Connections.#open.delete(this.#key);
+    this.#unguard();
     this.subscriber.close();
     if (this.client !== this.#key) this.client.disconnect();
   }

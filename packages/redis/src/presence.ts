@@ -3,6 +3,7 @@ import {
   type Heartbeat,
   type Hints,
   LIVENESS,
+  Lifeline,
   newId,
   type WorkerInfo,
   type WorkSettings,
@@ -14,10 +15,12 @@ import type { Space } from "./space.ts";
 export interface BeatArgs {
   readonly worker: string;
   readonly byConnection: boolean;
+  readonly trusted: boolean;
   readonly rules: typeof LIVENESS;
 }
 
-export interface BeatReply extends Pick<Heartbeat, "verified" | "missing" | "unfinished"> {
+export interface BeatReply extends Pick<Heartbeat, "missing" | "unfinished"> {
+  readonly seen: boolean;
   readonly held: LuaList<Claim>;
   readonly unhandled?: LuaList<string>;
 }
@@ -41,8 +44,8 @@ export class Presence {
   readonly #byConnection: boolean;
   readonly #workChannel: string;
   readonly #left = new AbortController();
-  #unseen = 0;
-  /** The era of the dedicated connection when the last beat was answered. */
+  readonly #lifeline = new Lifeline((misses) => misses % UNSEEN_BEATS === 0 && this.#space.link.relisten());
+  /** The era of the dedicated connection when the last beat was answered, if that beat saw it. */
   #era: number | undefined;
 
   constructor(space: Space, workChannel: string, { liveness }: WorkSettings) {
@@ -71,12 +74,12 @@ export class Presence {
     script: Script<Args & BeatArgs, Reply>,
     args: Args,
   ): Promise<Reply & Heartbeat> {
-    const own = { worker: this.worker, byConnection: this.#byConnection, rules: LIVENESS };
+    const lifeline = this.#lifeline;
+    const own = { worker: this.worker, byConnection: this.#byConnection, trusted: lifeline.trusted, rules: LIVENESS };
     const reply = await this.#space.try(script, { ...args, ...own });
-    this.#era = this.#space.link.listening;
-    this.#unseen = reply.verified || !this.#byConnection ? 0 : this.#unseen + 1;
-    if (this.#unseen > 0 && this.#unseen % UNSEEN_BEATS === 0) this.#space.link.relisten();
-    return { ...reply, held: list(reply.held), unhandled: list(reply.unhandled ?? []) };
+    const verified = this.#byConnection && lifeline.note(reply.seen);
+    this.#era = reply.seen ? this.#space.link.listening : undefined;
+    return { ...reply, verified, held: list(reply.held), unhandled: list(reply.unhandled ?? []) };
   }
 
   /** `script` gives true once the worker holds nothing more. */

@@ -1,5 +1,5 @@
 import type { Cluster, Redis } from "ioredis";
-import { type Client, PASSING, reconnectDelay } from "./client.ts";
+import { type Client, guardRedirections, PASSING, reconnectDelay } from "./client.ts";
 
 /** Called with each message, and with none on each (re)subscription, when messages may have been missed. */
 export type Listener = (message?: string) => void;
@@ -64,6 +64,7 @@ export class Subscriber {
     const client = this.#template.isCluster
       ? (this.#template as Cluster).duplicate([], { shardedSubscribers: true })
       : (this.#template as Redis).duplicate({ ...own, ...patient });
+    guardRedirections(client);
     // The command connection meets the same errors, and has a caller to tell.
     client.on("error", () => {});
     client.on("-node", () => this.#nodesLost++);

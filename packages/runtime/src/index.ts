@@ -36,5 +36,6 @@ export {
   batchOptions,
   batchSupply,
 } from "./worker/gatherer.ts";
+export { Lifeline } from "./worker/lifeline.ts";
 export * from "./worker/source.ts";
 export { type Opened, type Supply, stopOptions, type Worker } from "./worker/worker.ts";

@@ -35,6 +35,23 @@ test("a server that ends idle sessions leaves a worker's sign of life alone", as
   expect([...(await holders())]).toEqual([{ pid: before }]);
 });
 
+test("a worker that is killed while its dedicated connection is away is missed within seconds", async () => {
+  const server = await own(startPostgresServer);
+  const [place, sql] = [{ url: server.url, namespace: "test" }, sqlClient(server.url)];
+  const [it, victim] = [workflow.setUp({ place }), workflow.spawnWorker(place)];
+  await it.send("hang");
+  await victim.until("started");
+  await sql`alter function pg_advisory_lock_shared(bigint) rename to out_of_reach`;
+  await sql`select pg_terminate_backend(pid, 5000) from pg_locks where locktype = 'advisory' and mode = 'ShareLock'`;
+  const lastBeat = async () => Number((await sql`select beat_at from test.workers`)[0].beat_at);
+  const before = await lastBeat();
+  await eventually(async () => expect(await lastBeat()).toBeGreaterThan(before));
+  victim.child.kill("SIGKILL");
+  it.handle(() => {});
+  await it.engine.work();
+  await it.untilStored(1);
+});
+
 test("connections that have turned read-only, as to an old primary, are replaced", async () => {
   const [it, sql] = [workflow.setUp(), sqlClient()];
   await it.send();

@@ -4,13 +4,13 @@ import { createServer } from "node:tls";
 import { promisify } from "node:util";
 import { aborted, eventually, faultyLink, latch, own, ownRedis, range, redisClient } from "@scallion/harness";
 import { ReleasedError, SendUncertainError, StoreError } from "@scallion/kernel";
-import { startCluster, startSentinel } from "@scallion/services";
+import { moveSlot, startCluster, startSentinel } from "@scallion/services";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { on, queue, streams } from "./support.ts";
 
 const at = ({ url }) => ({ url, namespace: "test" });
 
-on([queue, streams], ({ setUp }) => {
+on([queue, streams], ({ setUp, spawnWorker }) => {
   async function setUpWorker(server, options) {
     const it = setUp({ place: at(server), ...options });
     it.handle(() => {});
@@ -85,6 +85,23 @@ on([queue, streams], ({ setUp }) => {
     expect(error).toBeInstanceOf(SendUncertainError);
   });
 
+  test("a worker that is killed while its dedicated connection is away is missed within seconds", async () => {
+    const server = await ownRedis();
+    const [it, admin, victim] = [setUp({ place: at(server) }), redisClient(server.url), spawnWorker(at(server))];
+    await it.send("hang");
+    await victim.until("started");
+    const [workers] = await admin.keys("*:workers");
+    await admin.acl("SETUSER", "default", "-ssubscribe");
+    await admin.client("KILL", "TYPE", "pubsub");
+    const lastBeat = async () => JSON.parse((await admin.hvals(workers))[0]).beat;
+    const before = await lastBeat();
+    await eventually(async () => expect(await lastBeat()).toBeGreaterThan(before));
+    victim.child.kill("SIGKILL");
+    it.handle(() => {});
+    await it.engine.work();
+    await it.untilStored(1);
+  });
+
   test("a worker that loses only the Cluster node that has its work aborts that work", async () => {
     const { url, nodes } = await own(startCluster);
     const [it, started, reason] = [setUp({ place: at({ url }) }), latch(), latch()];
@@ -127,6 +144,16 @@ describe("streams", () => {
     await redisClient(server.url).xtrim("test:stream:{work}", "MAXLEN", 5);
     expect(await it.engine.stats()).toMatchObject([{ lag: 5, lost: 0 }]);
   });
+});
+
+test("a connection that is lost while it follows a moving slot does not end the process", async () => {
+  const cluster = await own(startCluster);
+  const link = await faultyLink(cluster.url);
+  const it = queue.setUp({ place: at(link) });
+  await it.send();
+  const [dropped, midway] = [link.dropReplyTo(/asking/i), latch()];
+  await Promise.all([moveSlot(cluster, "default", () => midway.open() || dropped), midway.then(() => it.send())]);
+  expect(await it.open()).toBe(2);
 });
 
 test("a subscription that meets BUSY is not taken for a refusal", async () => {

@@ -55,8 +55,8 @@ export async function startCluster(sandbox: Sandbox, settings: readonly string[]
   return { url: `redis+cluster://${HOST}:${nodes[0]?.port}?${listed("node", nodes.slice(1))}`, nodes };
 }
 
-/** Moves the slot of `key` to the next node of a Cluster, a few keys at a time, as a resharding does. */
-export async function moveSlot({ nodes }: Topology, key: string): Promise<void> {
+/** Moves the slot of `key` to the next node of a Cluster, a few keys at a time, as a resharding does. `midway` comes after the keys. */
+export async function moveSlot({ nodes }: Topology, key: string, midway?: () => unknown): Promise<void> {
   // A node that has just restarted refuses commands for 2 s.
   await untilWhole(nodes);
   const clients = nodes.map(({ port }) => new Redis(port, HOST));
@@ -72,6 +72,7 @@ export async function moveSlot({ nodes }: Topology, key: string): Promise<void> 
     const nextKeys = () => from.callBuffer("CLUSTER", "GETKEYSINSLOT", slot, 100) as Promise<Buffer[]>;
     for (let keys = await nextKeys(); keys.length > 0; keys = await nextKeys())
       await from.call("MIGRATE", HOST, to.options.port as number, "", 0, SETTLE_TIME, "KEYS", ...keys);
+    await midway?.();
     for (const node of [to, from, ...others]) await node.cluster("SETSLOT", slot, "NODE", toId);
   } finally {
     for (const client of clients) client.disconnect();

@@ -41,14 +41,14 @@ end
 -- Records the beat of args.worker and judges the others. `evict(worker)` takes back a bounded part of what a dead
 -- one holds, and says whether that was all. Gives the start of a Heartbeat, and the records of the living.
 local function heartbeat(evict)
-  local own = { beat = now, verified = args.byConnection and is_connected(args.worker), about = args.about }
-  local beat, living = { verified = own.verified, missing = 0, unfinished = false }, {}
+  local beat, living = { seen = is_connected(args.worker), missing = 0, unfinished = false }, {}
+  local own = { beat = now, verified = args.byConnection and (beat.seen or args.trusted), about = args.about }
   redis.call('HSET', workers, args.worker, cjson.encode(own))
 
   local all = redis.call('HGETALL', workers)
   for i = 1, #all, 2 do
     local worker, record = all[i], record_in(all[i + 1])
-    local rule = rule_against(worker, record, args.rules)
+    local rule = worker ~= args.worker and rule_against(worker, record, args.rules) or nil
     local missed_at = rule and (record.missedAt or now)
     if rule and now - record.beat >= rule.silence and now - missed_at >= rule.grace then
       if evict(worker) then

@@ -71,7 +71,7 @@ export interface Heartbeat {
    * looks at all. One that is `cancelled` stands only to be wound down.
    */
   readonly held: ReadonlyArray<Claim & { readonly cancelled?: boolean }>;
-  /** Whether the store sees the dedicated connection, and so will take its loss for a death. */
+  /** Whether the store has seen the dedicated connection, and so will take its loss for a death. */
   readonly verified: boolean;
   /** Other workers that seem to be dead, and still have time to come back. */
   readonly missing: number;
@@ -93,7 +93,7 @@ export interface Hints {
 export interface Source<I extends Item = Item> {
   /** Names the supply in logs. */
   readonly label: string;
-  /** Whether the dedicated connection is up, as far as this process knows. */
+  /** Whether the dedicated connection is up: the last beat saw it, and this process knows of no loss since. */
   readonly connected: boolean;
   /** Prepares the store and starts to listen. Nothing can be claimed until the first `beat`. */
   join(hints: Hints): Promise<void>;

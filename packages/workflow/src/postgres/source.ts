@@ -8,6 +8,7 @@ import {
   type Heartbeat,
   type Hints,
   LIVENESS,
+  Lifeline,
   type Loss,
   newId,
   type WorkSettings,
@@ -29,7 +30,13 @@ export interface SourceParts {
 type Turns = Readonly<Record<string, unknown>>;
 type Summary = Omit<Exchanged<ClaimedRun>, "items"> & { readonly woke?: boolean; readonly turns?: Turns };
 type Survey = Pick<Heartbeat, "unhandled"> & { recovered: number; rest: number };
-type Beat = Omit<Heartbeat, "unhandled"> & { now: number; survey?: Survey; tickIn?: number; dispatches: boolean };
+type Beat = Omit<Heartbeat, "unhandled" | "verified"> & {
+  seen: boolean;
+  now: number;
+  survey?: Survey;
+  tickIn?: number;
+  dispatches: boolean;
+};
 
 const STORED: Checkpointed = { applied: true, entries: [] };
 /** Beats in a row at which the server must miss the dedicated connection before it is replaced. */
@@ -47,7 +54,10 @@ export class PostgresSource implements RunSource {
     leastBeside: 32,
   });
   #part: (() => Promise<void>) | undefined;
-  #unseen = 0;
+  readonly #lifeline = new Lifeline((misses) => {
+    const { session } = this.#parts;
+    if (misses % UNSEEN_BEATS[session.connected ? "direct" : "pooled"] === 0) session.reconnect();
+  });
   /** Where the last claim left off: its floors, and for each source of runs the key whose turn is next. */
   #turns: Turns = {};
   /** The latest, whose `rest` counts down the beats until the next. */
@@ -62,7 +72,7 @@ export class PostgresSource implements RunSource {
   }
 
   get connected(): boolean {
-    return this.#parts.session.connected;
+    return !this.#lifeline.missed && this.#parts.session.connected;
   }
 
   async join(hints: Hints): Promise<void> {
@@ -99,7 +109,7 @@ export class PostgresSource implements RunSource {
   }
 
   async beat(known?: readonly Claim[]): Promise<Heartbeat> {
-    const { database, session, notifier, demand } = this.#parts;
+    const { database, notifier, demand } = this.#parts;
     const about = {
       queue: demand.queue,
       names: demand.names(),
@@ -111,6 +121,7 @@ export class PostgresSource implements RunSource {
     const [beat] = await database.tryUrgently<[Beat]>("beat", {
       worker: this.#worker,
       ...about,
+      trusted: this.#lifeline.trusted,
       rules: LIVENESS,
       crash: CRASH_RULE,
       known: this.#survey.rest-- > 0 ? known?.map(({ id }) => id) : undefined,
@@ -120,12 +131,8 @@ export class PostgresSource implements RunSource {
     demand.onBeat(beat.tickIn);
     if (beat.dispatches) demand.onDispatch();
     if (beat.survey?.recovered) notifier.tell("work");
-    this.#unseen = beat.verified || !this.#byConnection ? 0 : this.#unseen + 1;
-    if (this.#unseen >= (session.connected ? UNSEEN_BEATS.direct : UNSEEN_BEATS.pooled)) {
-      this.#unseen = 0;
-      session.reconnect();
-    }
-    return { ...beat, unhandled: this.#survey.unhandled };
+    const verified = this.#byConnection && this.#lifeline.note(beat.seen);
+    return { ...beat, verified, unhandled: this.#survey.unhandled };
   }
 
   async cancelled(ids: readonly string[]): Promise<readonly string[]> {

@@ -121,12 +121,13 @@ begin
   );
 end $$;
 
--- A worker's heartbeat, and the schema's chores. args: worker, queue, names, triggers, host, pid, about, rules, crash
+-- A worker's heartbeat, and the schema's chores. args: worker, queue, names, triggers, host, pid, about, trusted, rules, crash
 -- With args.known, the ids of the runs that the worker holds, it looks up only those, and surveys only after a death.
 create or replace function beat(args jsonb) returns setof json language plpgsql as $$
 declare
   connected bigint[] := connected_keys();
-  is_verified boolean := hashtextextended(args->>'worker', 0) = any(connected);
+  seen boolean := hashtextextended(args->>'worker', 0) = any(connected);
+  is_verified boolean := seen or args @> '{"trusted": true}';
   handled text[] := texts(args->'names');
   judged record;
   surveyed jsonb;
@@ -152,7 +153,7 @@ begin
 
   return next json_strip_nulls(json_build_object(
     'now', epoch_ms(clock_timestamp()),
-    'verified', is_verified,
+    'seen', seen,
     'missing', judged.missing + overflows::integer,
     'unfinished', overflows or not all_expired,
     'survey', surveyed,
