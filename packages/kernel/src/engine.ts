@@ -8,6 +8,6 @@ export { type Hooks, hooksOf, toPlugin } from "./hooks.ts";
 export { Lifecycle } from "./lifecycle.ts";
 export type { AddsOf, InOrder, Listed, With, WithAll } from "./middleware.ts";
 export { around, type Result } from "./onion.ts";
-export { isThenable, type MaybePromise } from "./promises.ts";
+export { isThenable, type MaybePromise, orRejection } from "./promises.ts";
 export { describeIssues, validate } from "./schema.ts";
-export { sendThrough, type Transport } from "./send.ts";
+export { sendAlone, sendTogether, type Transport } from "./send.ts";

@@ -13,6 +13,11 @@ export type Layer<Subject> = (subject: Subject, next: (keys?: unknown) => Promis
 export const succeeded = (value: unknown): Result => ({ failed: false, value });
 export const failed = (value: unknown): Result => ({ failed: true, value });
 
+export const settling =
+  <Value>(resolve: (value: Value) => void, reject: (error: unknown) => void): Leave =>
+  (result) =>
+    result.failed ? reject(result.value) : resolve(result.value as Value);
+
 /** Runs layers around a core. Attempts, sends, steps and batches all go through this one chain. */
 export abstract class Onion<Subject> {
   protected abstract readonly subject: Subject;
@@ -57,7 +62,9 @@ export abstract class Onion<Subject> {
     };
 
     try {
-      follow(layer(this.subject, next), finish);
+      const outcome = layer(this.subject, next);
+      // One that only hands on what `next()` gave has nothing of its own to wait for.
+      follow(outcome === inner && !inner?.watched ? undefined : outcome, finish);
     } catch (error) {
       finish(failed(error));
     }
@@ -148,9 +155,7 @@ class PlainOnion<Subject> extends Onion<Subject> {
   }
 
   run(): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      this.enter(0, (result) => (result.failed ? reject(result.value) : resolve(result.value)));
-    });
+    return new Promise((resolve, reject) => this.enter(0, settling(resolve, reject)));
   }
 }
 

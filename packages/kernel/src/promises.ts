@@ -11,3 +11,12 @@ export function inOrder<T>(items: readonly T[], visit: (item: T) => unknown, fro
     if (isThenable(returned)) return Promise.resolve(returned).then(() => inOrder(items, visit, index + 1));
   }
 }
+
+/** Gives what `call` does, or its throw as a rejection. An async function would do that for two more promises. */
+export function orRejection<Returned>(call: () => Returned): Returned | Promise<never> {
+  try {
+    return call();
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}

@@ -1,8 +1,8 @@
 import type { Headers } from "./context.ts";
 import { SendUncertainError, StoreError, UsageError } from "./errors.ts";
-import { around, type Layer } from "./onion.ts";
+import { failed, follow, type Layer, type Leave, Onion, type Result, settling, succeeded } from "./onion.ts";
 import type { Plugin } from "./plugin.ts";
-import { isThenable, type MaybePromise } from "./promises.ts";
+import { isThenable, type MaybePromise, orRejection } from "./promises.ts";
 
 interface Outgoing {
   /** Absent only from a publish, whose id the server assigns. */
@@ -45,28 +45,31 @@ export interface Transport<S extends Send, Prepared, Receipt> {
   write(prepared: Prepared): Promise<Receipt>;
 }
 
+type Identified = { readonly id: string };
+
+/** Takes one send through its hooks, and tells `leave` of its receipt or its failure. */
+export function sendAlone<S extends Send, Prepared>(
+  layers: readonly Layer<Send>[],
+  send: S,
+  transport: Transport<S, Prepared, Identified>,
+  leave: Leave,
+): void {
+  new Passage(layers, send, () => {
+    const prepared = transport.prepare(send);
+    return isThenable(prepared) ? prepared.then((valid) => transport.write(valid)) : transport.write(prepared);
+  }).run(leave);
+}
+
 /**
  * Takes sends through their hooks, concurrently. Nothing is written until every one has reached the centre and
  * proved valid, so one refusal rejects the call with nothing sent.
  */
-export function sendThrough<S extends Send, Prepared, Receipt extends { readonly id: string }>(
+export function sendTogether<S extends Send, Prepared, Receipt extends Identified>(
   layers: readonly Layer<Send>[],
   sends: readonly S[],
   transport: Transport<S, Prepared, Receipt>,
 ): Promise<Receipt[]> {
-  if (layers.length === 0) return sendDirectly(sends, transport);
-  return sends.length === 1 ? sendAlone(layers, sends[0] as S, transport) : sendHooked(layers, sends, transport);
-}
-
-function prepare<S extends Send, Prepared>(
-  send: S,
-  transport: Transport<S, Prepared, unknown>,
-): MaybePromise<Prepared> {
-  try {
-    return transport.prepare(send);
-  } catch (error) {
-    return Promise.reject(error);
-  }
+  return layers.length === 0 ? sendDirectly(sends, transport) : sendHooked(layers, sends, transport);
 }
 
 /** With no hooks, a send needs no chain and no gate, and promises only where a schema does. */
@@ -74,10 +77,9 @@ async function sendDirectly<S extends Send, Prepared, Receipt>(
   sends: readonly S[],
   transport: Transport<S, Prepared, Receipt>,
 ): Promise<Receipt[]> {
-  const prepared = sends.map((send) => prepare(send, transport));
+  const prepared = sends.map((send) => orRejection(() => transport.prepare(send)));
   const valid = prepared.some(isThenable) ? await Promise.all(prepared) : (prepared as Prepared[]);
-  const writes = valid.map((item) => transport.write(item));
-  return writes.length === 1 ? [await (writes[0] as Promise<Receipt>)] : allOrFirstFailure(writes);
+  return allOrFirstFailure(valid.map((item) => transport.write(item)));
 }
 
 /** Unlike `Promise.all`, it leaves no write in flight behind its caller's back. */
@@ -94,41 +96,37 @@ async function allOrFirstFailure<T>(promises: readonly Promise<T>[]): Promise<T[
   });
 }
 
-/**
- * Takes one send through the hooks to `centre`, and gives what that came to: a hook may catch a failure, but cannot
- * make it look as if the server had the item.
- */
-async function passHooks<Receipt extends { readonly id: string }>(
-  layers: readonly Layer<Send>[],
-  send: Send,
-  centre: () => Promise<Receipt>,
-): Promise<[Receipt]> {
-  let own: Promise<Receipt> | undefined;
-  let receipt: Receipt | undefined;
-  await around(layers, send, () => {
-    own = centre();
-    return own.then((stored) => {
-      receipt = stored;
-      return stored.id;
+/** One send's way through the hooks to `centre`. A hook may catch a failure, but cannot make it look like a success. */
+class Passage extends Onion<Send> {
+  protected readonly subject: Send;
+  protected readonly layers: readonly Layer<Send>[];
+  readonly #centre: () => Promise<Identified>;
+  #own: Result | undefined;
+
+  constructor(layers: readonly Layer<Send>[], send: Send, centre: () => Promise<Identified>) {
+    super();
+    this.layers = layers;
+    this.subject = send;
+    this.#centre = centre;
+  }
+
+  run(leave: Leave): void {
+    this.enter(0, (result) => leave(result.failed ? result : (this.#own ?? failed(this.#unsent()))));
+  }
+
+  protected core(leave: Leave): void {
+    follow(orRejection(this.#centre), (own) => {
+      this.#own = own;
+      leave(own.failed ? own : succeeded((own.value as Identified).id));
     });
-  });
-  if (!own) throw new UsageError(`An aroundSend hook returned without calling next(): "${send.name}" was not sent`);
-  return [receipt ?? (await own)];
+  }
+
+  #unsent(): Error {
+    return new UsageError(`An aroundSend hook returned without calling next(): "${this.subject.name}" was not sent`);
+  }
 }
 
-/** With no others to wait for, it needs no gate. */
-function sendAlone<S extends Send, Prepared, Receipt extends { readonly id: string }>(
-  layers: readonly Layer<Send>[],
-  send: S,
-  transport: Transport<S, Prepared, Receipt>,
-): Promise<Receipt[]> {
-  return passHooks(layers, send, () => {
-    const prepared = prepare(send, transport);
-    return isThenable(prepared) ? prepared.then((valid) => transport.write(valid)) : transport.write(prepared);
-  });
-}
-
-async function sendHooked<S extends Send, Prepared, Receipt extends { readonly id: string }>(
+function sendHooked<S extends Send, Prepared, Receipt extends Identified>(
   layers: readonly Layer<Send>[],
   sends: readonly S[],
   transport: Transport<S, Prepared, Receipt>,
@@ -150,7 +148,8 @@ async function sendHooked<S extends Send, Prepared, Receipt extends { readonly i
       });
       return writes[index] as Promise<Receipt>;
     };
-    return passHooks(layers, send, () => centre().catch(refuse)).then(([receipt]) => receipt, refuse);
+    const passage = new Passage(layers, send, () => centre().catch(refuse));
+    return new Promise<Receipt>((resolve, reject) => passage.run(settling(resolve, reject))).catch(refuse);
   };
 
   return allOrFirstFailure(sends.map(pass)).catch((error) => Promise.reject(gate.refusal ? gate.refusal.error : error));

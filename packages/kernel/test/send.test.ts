@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { sendThrough } from "../dist/engine.js";
+import { sendTogether } from "../dist/engine.js";
 import { onEnqueue } from "../dist/index.js";
 import { hooksFor, seeded, ticks } from "./support.ts";
 
@@ -15,7 +15,7 @@ test("a bulk send is written whole and in order, or not at all", async () => {
     };
     const hook = onEnqueue((send) => ticks(send.input.pause).then(() => refuse(send, "hook")));
     const written = [];
-    const sent = sendThrough(
+    const sent = sendTogether(
       hooksFor(hooked ? [hook] : []).aroundSend,
       items.map((input, place) => ({ id: String(place), input })),
       {
@@ -40,5 +40,5 @@ test("a bulk send is written whole and in order, or not at all", async () => {
 test("a hook that catches a failed write cannot make it look sent", async () => {
   const { aroundSend } = hooksFor([{ aroundSend: (_send, next) => next().catch(() => "made-up id") }]);
   const transport = { prepare: (send) => send, write: () => Promise.reject(new Error("refused")) };
-  await expect(sendThrough(aroundSend, [{ name: "work" }], transport)).rejects.toThrow("refused");
+  await expect(sendTogether(aroundSend, [{ name: "work" }], transport)).rejects.toThrow("refused");
 });

@@ -1,5 +1,5 @@
 import { type Extension, type Plugin, UsageError } from "@scallion/kernel";
-import type { InOrder, Listed, With, WithAll } from "@scallion/kernel/engine";
+import { type InOrder, type Listed, orRejection, type With, type WithAll } from "@scallion/kernel/engine";
 import {
   type BatchHandler,
   type BatchOptions,
@@ -122,11 +122,11 @@ export class Queue<Added = object, Metadata = unknown, Tasks extends Task = Task
   }
 
   /** Resolves once the server has the job. */
-  readonly enqueue: QueueSends<Metadata, Diverted>["enqueue"] = async (task, input, options) => {
-    const { via, ...settings } = options === undefined ? {} : parseOptions(enqueueOptions, options, "enqueue()");
-    const [job] = await this.intake.send([this.intake.draft(this.order(task, settings), input)], this.#through(via));
-    return job as never;
-  };
+  readonly enqueue: QueueSends<Metadata, Diverted>["enqueue"] = (task, input, options) =>
+    orRejection(() => {
+      const { via, ...settings } = options === undefined ? {} : parseOptions(enqueueOptions, options, "enqueue()");
+      return this.intake.send(this.intake.draft(this.order(task, settings), input), this.#through(via)) as never;
+    });
 
   /** Enqueues a job for each input, or each item of a list. If one is refused by a hook or a schema, none is sent. */
   readonly enqueueMany: QueueSends<Metadata, Diverted>["enqueueMany"] = async (
@@ -139,7 +139,7 @@ export class Queue<Added = object, Metadata = unknown, Tasks extends Task = Task
       Array.isArray(first) ? second : third,
       "enqueueMany()",
     );
-    return this.intake.send(this.draftMany("enqueueMany()", first, second, settings), this.#through(via)) as never;
+    return this.intake.sendMany(this.draftMany("enqueueMany()", first, second, settings), this.#through(via)) as never;
   };
 
   /** Enqueues by name. The input is checked here if the task is among the queue's `tasks`, or has a handler in it. */

@@ -76,10 +76,10 @@ export class Batcher<Item, Reply> {
   }
 
   #take(): Entry<Item, Reply>[] {
-    const { maxSize, maxInFlight } = this.#options;
+    const { maxSize, maxInFlight, leastBeside } = this.#options;
     const waiting = this.#queue.length - this.#head;
     // Callers that were answered together come back together. In two halves, one works while the other is away.
-    const halves = this.#inFlight === 0 && maxInFlight > 1 && waiting >= WORTH_HALVING;
+    const halves = this.#inFlight === 0 && maxInFlight > 1 && waiting >= Math.max(WORTH_HALVING, 2 * leastBeside);
     const maxItems = Math.min(this.#options.maxItems, halves ? Math.ceil(waiting / 2) : waiting);
     const batch: Entry<Item, Reply>[] = [];
     for (let total = 0; this.#head < this.#queue.length && batch.length < maxItems; this.#head++) {

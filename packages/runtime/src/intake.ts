@@ -121,12 +121,16 @@ export class Intake<Receipt extends { readonly id: string }> {
   /** Checks and encodes a draft as it is, without the hooks. */
   prepare = (draft: SendCommand): MaybePromise<NewWork> => Draft.prepare(draft as Draft, this.#parts);
 
-  /** Takes drafts through the hooks. `write` takes the place of the engine's own batches. */
+  /** Takes a draft through the hooks. `write` takes the place of the engine's own batches. */
   send<Written extends { readonly id: string } = Receipt>(
-    drafts: readonly SendCommand[],
+    draft: SendCommand,
     write = this.write as (work: NewWork) => Promise<unknown> as (work: NewWork) => Promise<Written>,
-  ): Promise<Written[]> {
-    return this.#parts.sender.send(drafts, { prepare: this.prepare, write });
+  ): Promise<Written> {
+    return this.#parts.sender.send(draft, { prepare: this.prepare, write });
+  }
+
+  sendMany(drafts: readonly SendCommand[], write = this.write): Promise<Receipt[]> {
+    return this.#parts.sender.sendMany(drafts, { prepare: this.prepare, write });
   }
 
   #receipt({ id, name }: NewWork, original: Original | undefined): Receipt | Error {

@@ -3,7 +3,9 @@ import {
   type Hooks,
   isThenable,
   type MaybePromise,
-  sendThrough,
+  orRejection,
+  sendAlone,
+  sendTogether,
   type Transport,
   validate,
 } from "@scallion/kernel/engine";
@@ -28,6 +30,7 @@ export class Sender {
   /** Input schemas by name, for sends that come without a contract or that a hook has renamed. */
   readonly #schemas = new Map<string, Schema>();
   readonly #conditions = new Conditions();
+  readonly #warn = (err: unknown) => (this.#settings.logger ?? consoleLogger).error({ err }, "An afterSend hook threw");
   #inFlight = 0;
   #closed = false;
 
@@ -40,19 +43,32 @@ export class Sender {
     if (schema) this.#schemas.set(name, schema);
   }
 
-  async send<S extends Send, Prepared, Receipt extends { readonly id: string }>(
+  /** It makes as few promises as it can: each runs a hook wherever an AsyncLocalStorage is in use. */
+  send<S extends Send, Prepared, Receipt extends { readonly id: string }>(
+    send: S,
+    transport: Transport<S, Prepared, Receipt>,
+  ): Promise<Receipt> {
+    return new Promise((resolve, reject) => {
+      this.#begin();
+      sendAlone(this.hooks.aroundSend, send, transport, ({ failed, value }) => {
+        if (!failed) this.#tell(send, value as Receipt);
+        (failed ? reject : resolve)(value as Receipt);
+        this.#end();
+      });
+    });
+  }
+
+  async sendMany<S extends Send, Prepared, Receipt extends { readonly id: string }>(
     sends: readonly S[],
     transport: Transport<S, Prepared, Receipt>,
   ): Promise<Receipt[]> {
-    if (this.#closed) throw new UsageError("The engine is closed");
-    this.#inFlight++;
+    this.#begin();
     try {
-      const receipts = await sendThrough(this.hooks.aroundSend, sends, transport);
-      if (this.hooks.afterSend.length > 0) this.#tell(sends, receipts);
+      const receipts = await sendTogether(this.hooks.aroundSend, sends, transport);
+      for (const [place, send] of sends.entries()) this.#tell(send, receipts[place] as Receipt);
       return receipts;
     } finally {
-      this.#inFlight--;
-      this.#conditions.check();
+      this.#end();
     }
   }
 
@@ -92,17 +108,20 @@ export class Sender {
     return this.#conditions.until(() => this.#inFlight === 0);
   }
 
-  #tell(sends: readonly Send[], receipts: ReadonlyArray<{ readonly id: string }>): void {
-    const warn = (err: unknown) => (this.#settings.logger ?? consoleLogger).error({ err }, "An afterSend hook threw");
+  #begin(): void {
+    if (this.#closed) throw new UsageError("The engine is closed");
+    this.#inFlight++;
+  }
+
+  #end(): void {
+    this.#inFlight--;
+    this.#conditions.check();
+  }
+
+  #tell(send: Send, { id }: { readonly id: string }): void {
     for (const hook of this.hooks.afterSend) {
-      for (const [place, { id }] of receipts.entries()) {
-        try {
-          const returned = hook(sends[place] as Send, id);
-          if (isThenable(returned)) returned.then(undefined, warn);
-        } catch (error) {
-          warn(error);
-        }
-      }
+      const returned = orRejection(() => hook(send, id));
+      if (isThenable(returned)) returned.then(undefined, this.#warn);
     }
   }
 }

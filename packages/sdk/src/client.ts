@@ -1,3 +1,4 @@
+import { orRejection } from "@scallion/kernel/engine";
 import type { Job, Queue, QueueSends } from "@scallion/queue";
 import { isRecord, parseOptions, type SendOptions, sendOptions } from "@scallion/runtime";
 import type { Broker, BrokerSends } from "@scallion/streams";
@@ -50,20 +51,22 @@ export class Client<Metadata = unknown> {
   }
 
   #forward(name: "queue" | "workflows" | "broker", method: keyof Sends<Metadata>): never {
-    const send: Forward = async (...args) => {
-      const engine = this.engines.get(name);
-      const call = Reflect.get(engine, method) as Forward;
-      const given = this.#scope ? scoped(this.#scope, args) : args;
-      const place = Array.isArray(given[0]) ? 1 : 2;
-      if (!("inlet" in engine && isRecord(given[place]) && "tx" in (given[place] as object)))
-        return call.apply(engine, given);
+    const send: Forward = (...args) =>
+      orRejection(() => {
+        const engine = this.engines.get(name);
+        const call = Reflect.get(engine, method) as Forward;
+        const given = this.#scope ? scoped(this.#scope, args) : args;
+        const place = Array.isArray(given[0]) ? 1 : 2;
+        if (!("inlet" in engine && isRecord(given[place]) && "tx" in (given[place] as object)))
+          return call.apply(engine, given);
 
-      const { tx, ...options } = given[place] as InTransaction;
-      const posting = tx === undefined ? undefined : this.engines.get("workflows").bridge.outbox(tx, engine.inlet);
-      const sent = await call.apply(engine, given.with(place, { ...options, via: posting?.via }));
-      if (!posting || name !== "queue") return sent;
-      return Array.isArray(sent) ? sent.map((job) => onceRelayed(job, posting)) : onceRelayed(sent as Job, posting);
-    };
+        const { tx, ...options } = given[place] as InTransaction;
+        const posting = tx === undefined ? undefined : this.engines.get("workflows").bridge.outbox(tx, engine.inlet);
+        const sending = call.apply(engine, given.with(place, { ...options, via: posting?.via }));
+        if (!posting || name !== "queue") return sending;
+        const relayed = (job: Job) => onceRelayed(job, posting);
+        return sending.then((sent) => (Array.isArray(sent) ? sent.map(relayed) : relayed(sent as Job)));
+      });
     return send as never;
   }
 }

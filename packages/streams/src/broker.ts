@@ -1,5 +1,5 @@
 import { type Extension, type Plugin, UsageError } from "@scallion/kernel";
-import type { InOrder, Listed, With, WithAll } from "@scallion/kernel/engine";
+import { type InOrder, type Listed, orRejection, type With, type WithAll } from "@scallion/kernel/engine";
 import {
   type BatchHandler,
   type BatchOptions,
@@ -32,7 +32,7 @@ import {
   subscribeBatchOptions,
   subscribeOptions,
 } from "./options.ts";
-import { Command, type Published, Publisher } from "./publisher.ts";
+import { Command, Publisher } from "./publisher.ts";
 import {
   type BrowseOptions,
   browse,
@@ -111,11 +111,11 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
   }
 
   /** Resolves once the server has the message. */
-  readonly publish: BrokerSends<Metadata, Diverted>["publish"] = async (stream, body, options) => {
-    const { via, ...settings } = options === undefined ? {} : parseOptions(oneOptions, options, "publish()");
-    const [published] = await this.#publisher.publish([new Command(stream, body, settings)], via);
-    return published as Published;
-  };
+  readonly publish: BrokerSends<Metadata, Diverted>["publish"] = (stream, body, options) =>
+    orRejection(() => {
+      const { via, ...settings } = options === undefined ? {} : parseOptions(oneOptions, options, "publish()");
+      return this.#publisher.publish(new Command(stream, body, settings), via);
+    });
 
   /** Publishes each body, or each item of a list. If one is refused by a hook or the schema, none is sent. */
   readonly publishMany: BrokerSends<Metadata, Diverted>["publishMany"] = async (
@@ -126,13 +126,13 @@ export class Broker<Added = object, Metadata = unknown> extends Engine<MessageCt
     const { via, ...settings } = parseOptions(manyOptions, Array.isArray(first) ? second : third, "publishMany()");
     if (Array.isArray(first)) {
       const items = mixedItems(first, ["stream", "body"], publishOptions, "publishMany()");
-      return this.#publisher.publish(
+      return this.#publisher.publishMany(
         items.map(([stream, body, own]) => new Command(stream as Stream, body, { ...settings, ...own })),
         via,
       );
     }
     if (!Array.isArray(second)) throw new UsageError("publishMany() takes an array of bodies");
-    return this.#publisher.publish(
+    return this.#publisher.publishMany(
       Array.from(second, (body) => new Command(first as Stream, body, settings)),
       via,
     );

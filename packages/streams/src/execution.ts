@@ -147,7 +147,7 @@ export class MessageExecution extends Execution<Message> {
     const key = keyOf(this.item.fields);
     // In the handler's async context, so that send hooks see the trace and the tenant that it saw.
     return this.chain.inside(async () => {
-      this.#published = await publisher.publish(
+      this.#published = await publisher.publishMany(
         publishTo.map((stream) => new Command(stream, result, key ? { key } : {}, this.#token)),
       );
       return "";

@@ -1,5 +1,5 @@
 import type { Headers, PublishCommand } from "@scallion/kernel";
-import type { MaybePromise } from "@scallion/kernel/engine";
+import type { MaybePromise, Transport } from "@scallion/kernel/engine";
 import {
   checkContract,
   checkName,
@@ -90,10 +90,8 @@ export class Publisher {
 
   readonly #transport = {
     prepare: (command: Command) => this.#prepare(command),
-    write: async ([stream, entry]: [Stream, NewEntry]): Promise<Published> => {
-      const { id, duplicate } = await this.#store.append(stream, entry);
-      return { id, stream: stream.name, duplicate };
-    },
+    write: ([stream, entry]: [Stream, NewEntry]): Promise<Published> =>
+      this.#store.append(stream, entry).then(({ id, duplicate }) => ({ id, stream: stream.name, duplicate })),
   };
 
   constructor(store: BrokerStore, sender: Sender, serializer: Serializer, settings: BrokerSettings) {
@@ -103,17 +101,25 @@ export class Publisher {
     this.#settings = settings;
   }
 
-  publish(commands: readonly Command[], via?: Via): Promise<Published[]> {
-    if (!via) return this.#sender.send(commands, this.#transport);
-    const write = async ([stream, entry]: [Stream, NewEntry]): Promise<Published> => {
-      const parcel = toParcel(stream, entry);
-      return { id: (await via(parcel)) ?? parcel.id, stream: stream.name, duplicate: false };
-    };
-    return this.#sender.send(commands, { ...this.#transport, write });
+  publish(command: Command, via?: Via): Promise<Published> {
+    return this.#sender.send(command, this.#through(via));
+  }
+
+  publishMany(commands: readonly Command[], via?: Via): Promise<Published[]> {
+    return this.#sender.sendMany(commands, this.#through(via));
   }
 
   retire({ stream, id }: Published, token: string): Promise<void> {
     return this.#store.retire(this.#contractOf(stream), id, token).catch(() => {});
+  }
+
+  #through(via: Via | undefined): Transport<Command, [Stream, NewEntry], Published> {
+    if (!via) return this.#transport;
+    const write = async ([stream, entry]: [Stream, NewEntry]): Promise<Published> => {
+      const parcel = toParcel(stream, entry);
+      return { id: (await via(parcel)) ?? parcel.id, stream: stream.name, duplicate: false };
+    };
+    return { ...this.#transport, write };
   }
 
   #contractOf(name: string): Stream {

@@ -69,10 +69,6 @@ export class Emitter {
       }
       return { id: event.id, duplicate: verdict === "duplicate" };
     };
-    const [emitted] = await this.#sender.send([send], {
-      prepare: () => this.#sender.pack(send, contract, build),
-      write: store,
-    });
-    return emitted as Emitted;
+    return this.#sender.send(send, { prepare: () => this.#sender.pack(send, contract, build), write: store });
   }
 }

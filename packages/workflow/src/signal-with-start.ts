@@ -24,7 +24,7 @@ export async function signalWithStart<Run extends { readonly id: string }>(
       verdict = reply.verdict;
       return new Map(reply.original && [[0, reply.original]]);
     };
-    [run] = (await intake.send([draft], intake.through(add))) as [Run];
+    run = await intake.send(draft, intake.through(add));
     return verdict;
   };
   await emitter.emit({ ...signal, run: draft.id, headers: order.headers, metadata: order.metadata }, write);

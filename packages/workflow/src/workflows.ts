@@ -1,10 +1,11 @@
-import { current, type Extension, type Plugin, type SendCommand, UsageError } from "@scallion/kernel";
+import { current, type Extension, type Plugin, UsageError } from "@scallion/kernel";
 import type { InOrder, Listed, With, WithAll } from "@scallion/kernel/engine";
 import {
   type BatchHandler,
   type BatchOptions,
   checkContract,
   checkName,
+  type NewWork,
   oneOptions,
   type Page,
   parseOptions,
@@ -178,8 +179,8 @@ export class Workflows<Added = object, Metadata = unknown> extends WorkEngine<
     options?: StartOptions<Metadata>,
   ): Promise<Run<Result, S>> {
     const { tx, ...settings } = options === undefined ? {} : parseOptions(startOptions, options, "start()");
-    const [run] = await this.#start([this.intake.draft(this.order(workflow, settings), input)], tx);
-    return run as Run<Result, S>;
+    const draft = this.intake.draft(this.order(workflow, settings), input);
+    return (await this.intake.send(draft, this.#writerIn(tx))) as Run<Result, S>;
   }
 
   /** Starts a run for each input, in order. If one is refused by a hook or a schema, none is sent. */
@@ -195,7 +196,7 @@ export class Workflows<Added = object, Metadata = unknown> extends WorkEngine<
   ): Promise<{ -readonly [Place in keyof List]: RunOf<List[Place]> }>;
   async startMany(first: unknown, second?: unknown, third?: unknown): Promise<unknown> {
     const { tx, ...settings } = parseOptions(startManyOptions, Array.isArray(first) ? second : third, "startMany()");
-    return this.#start(this.draftMany("startMany()", first, second, settings), tx);
+    return this.intake.sendMany(this.draftMany("startMany()", first, second, settings), this.#writerIn(tx));
   }
 
   /** Signals the open run that `id` or `unique` names, and starts it first if there is none. Both happen, or neither. */
@@ -318,11 +319,10 @@ export class Workflows<Added = object, Metadata = unknown> extends WorkEngine<
     return staffed;
   }
 
-  #start(drafts: readonly SendCommand[], tx: Transaction | undefined): Promise<Run[]> {
+  #writerIn(tx: Transaction | undefined): (run: NewWork) => Promise<Run> {
     const write = tx ? this.intake.through((runs) => this.store.inside(tx).add(runs), 1) : this.intake.write;
     const starter = current();
-    if (starter?.kind !== "workflow") return this.intake.send(drafts, write);
-    return this.intake.send(drafts, (run) => write({ ...run, parent: starter.id } as NewRun));
+    return starter?.kind === "workflow" ? (run) => write({ ...run, parent: starter.id } as NewRun) : write;
   }
 
   #schedulerIn(tx: Transaction | undefined) {

@@ -165,7 +165,7 @@ export class Scheduler implements Schedules {
     try {
       const tick = { name, at, nextAt: nextTick(JSON.parse(schedule.timing), now, at) };
       const { order, input } = this.#open(schedule);
-      await intake.send([intake.draft(order, input)], (work) => store.fire(tick, work).then(() => work));
+      await intake.send(intake.draft(order, input), (work) => store.fire(tick, work).then(() => work));
     } catch (err) {
       if (this.#parts.working())
         logger.error({ err, schedule: name }, "A schedule's tick could not be sent, and will be retried");

@@ -51,7 +51,7 @@ export class PostgresSource implements RunSource {
     size: sizeOf,
     write: (batch) => this.#write(batch),
     // Each batch costs a commit, and the runs would otherwise split into ever smaller ones.
-    leastBeside: 32,
+    leastBeside: 64,
   });
   #part: (() => Promise<void>) | undefined;
   readonly #lifeline = new Lifeline((misses) => {

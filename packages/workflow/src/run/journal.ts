@@ -253,7 +253,8 @@ export class Journal {
 
   #checkpointOf(batch: readonly Change[], resent: boolean): Checkpoint {
     const entries: Entry[] = [];
-    let [undoable, state]: [true | undefined, State | undefined] = [undefined, undefined];
+    let undoable: true | undefined;
+    let state: State | undefined;
     for (const change of batch) {
       if (change.entry) entries.push(change.entry);
       if (change.entry?.kind === "intent") undoable = true;
@@ -294,8 +295,8 @@ export class Journal {
   }
 
   #nextBatch(): Change[] {
-    let [taken, bytes] = [0, 0];
-    while (taken < Math.min(MOST_CHANGES, this.#changes.length) && bytes < MOST_BYTES) {
+    let taken = 0;
+    for (let bytes = 0; taken < Math.min(MOST_CHANGES, this.#changes.length) && bytes < MOST_BYTES; ) {
       const { entry, wait } = this.#changes[taken++] as Change;
       bytes += entry?.value.length ?? (wait ? sizeOfWait(wait) : 0);
     }

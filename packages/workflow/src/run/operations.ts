@@ -1,4 +1,5 @@
 import type { Ctx } from "@scallion/kernel";
+import { orRejection } from "@scallion/kernel/engine";
 import type { Operations, WorkflowCtx } from "./context.ts";
 import { crossingOf } from "./crossing.ts";
 import type { Pass } from "./pass.ts";
@@ -15,12 +16,7 @@ export function addOperations(ctx: Ctx, pass: Pass, resumed: boolean, checkpoint
   const bind =
     <Args extends unknown[]>(operation: (pass: Pass, ...args: Args) => Promise<unknown>) =>
     (...args: Args): Promise<never> => {
-      let outcome: Promise<unknown>;
-      try {
-        outcome = operation(pass, ...args);
-      } catch (error) {
-        outcome = Promise.reject(error);
-      }
+      const outcome = orRejection(() => operation(pass, ...args));
       // A handler may begin several operations and await them in turn. One that fails early must not end the process.
       outcome.catch(ignore);
       return outcome as Promise<never>;

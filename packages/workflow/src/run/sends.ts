@@ -54,8 +54,8 @@ export function invoke(
   return step(pass, name, async () => {
     const ownId = childId(pass, name);
     const write = (run: NewWork) => intake.write({ ...run, parent: pass.run.id } as NewRun);
-    const [run] = await intake.send([intake.draft({ ...order, id: order.id ?? ownId }, input)], write);
-    return { id: run?.id, duplicate: run?.duplicate && run.id !== ownId };
+    const run = await intake.send(intake.draft({ ...order, id: order.id ?? ownId }, input), write);
+    return { id: run.id, duplicate: run.duplicate && run.id !== ownId };
   });
 }
 
@@ -101,7 +101,7 @@ function child(pass: Pass, name: string, order: Order, input: unknown, brood?: s
       await begin({ child: run });
       return run;
     };
-    return toolkit.intake.send([toolkit.intake.draft({ ...order, id: order.id ?? childId(pass, name) }, input)], write);
+    return toolkit.intake.send(toolkit.intake.draft({ ...order, id: order.id ?? childId(pass, name) }, input), write);
   });
 }
 

@@ -1,5 +1,6 @@
 // `ctx.step`, and the attempts that steps and undos share.
 import { PermanentError } from "@scallion/kernel";
+import { orRejection } from "@scallion/kernel/engine";
 import { callback, parseOptions, type RetryPolicy, retryDelay, retryOptions } from "@scallion/runtime";
 import type { z } from "zod";
 import type { Entry, Slot } from "../store.ts";
@@ -27,25 +28,19 @@ export function step(pass: Pass, name: string, body: Body, options?: unknown): P
   return persist(pass, { name, kind: "step", attempt: 1 }, body, settings, !pass.unwinder);
 }
 
-/** Makes each attempt from `first` on that the journal does not have, and gives the last one's outcome. */
-export async function persist(
-  pass: Pass,
-  first: Slot,
-  body: Body,
-  settings: StepSettings,
-  mayRun = true,
-): Promise<unknown> {
+/** Makes each attempt from `slot` on that the journal does not have, and gives the last one's outcome. */
+export function persist(pass: Pass, slot: Slot, body: Body, settings: StepSettings, mayRun = true): Promise<unknown> {
   const { journal } = pass;
-  for (let slot = first; ; slot = { ...slot, attempt: slot.attempt + 1 }) {
-    if (mayRun && !journal.has(slot)) void attemptOnce(pass, slot, body, settings);
-    const entry = await journal.outcomeOf(slot);
+  if (mayRun && !journal.has(slot)) void attemptOnce(pass, slot, body, settings);
+  return journal.outcomeOf(slot).then((entry) => {
     // A deploy has given it an undo since it ran, which the store must know of.
     if (entry.status === "completed" && mayRun && hasUndo(slot, settings) && !journal.has(intentOf(slot)))
       journal.append(intentOf(slot));
+    if (entry.status !== "retrying" && entry.status !== "aborted") return pass.unpack(entry);
+    const again = () => persist(pass, { ...slot, attempt: slot.attempt + 1 }, body, settings, mayRun);
     // The pause began with the failure, unless the run has since been replayed from the dead letters.
-    if (entry.status === "retrying") await pass.wait(backoffOf(slot, 0));
-    else if (entry.status !== "aborted") return pass.unpack(entry);
-  }
+    return entry.status === "retrying" ? pass.wait(backoffOf(slot, 0)).then(again) : again();
+  });
 }
 
 const hasUndo = ({ kind }: Slot, { undo }: StepSettings) => kind === "step" && undo !== undefined;
@@ -62,7 +57,8 @@ async function attemptOnce(pass: Pass, slot: Slot, body: Body, settings: StepSet
   // It has an intent and no outcome, so an earlier try may have gone through.
   let inDoubt = undoable && journal.has(intentOf(slot));
   let returned: { readonly result: unknown } | undefined;
-  const [step, start] = [new StepAttempt(slot, pass), performance.now()];
+  const step = new StepAttempt(slot, pass);
+  const start = performance.now();
   journal.enter(undoable);
   try {
     if (undoable && !inDoubt) await journal.store({ entry: intentOf(slot) });
@@ -96,13 +92,14 @@ async function undoAtOnce(pass: Pass, slot: Slot, result: unknown, { undo }: Ste
   }
 }
 
-async function execute(pass: Pass, step: StepAttempt, body: Body): Promise<unknown> {
-  pass.steps.add(step);
-  try {
-    return await pass.asStep(() => body(step));
-  } finally {
-    pass.steps.delete(step);
-  }
+function execute(pass: Pass, step: StepAttempt, body: Body): Promise<unknown> {
+  const running = orRejection(() => {
+    pass.steps.add(step);
+    return Promise.resolve(pass.asStep(() => body(step)));
+  });
+  const stopped = () => pass.steps.delete(step);
+  running.then(stopped, stopped);
+  return running;
 }
 
 function recordFailure(
