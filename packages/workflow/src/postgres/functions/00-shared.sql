@@ -31,8 +31,17 @@ create or replace function hash_of(first text, second text) returns text languag
   select encode(substr(sha256(convert_to(octet_length(first)::text || ' ' || first || second, 'UTF8')), 1, 18), 'base64')
 $$;
 
-create or replace function lock_key(name text) returns bigint language sql stable as $$
-  select hashtextextended(current_schema() || ' ' || name, 0)
+-- Every caller's search path is fixed, so a plan may keep this.
+create or replace function own_schema() returns text language sql immutable as $$
+  select current_schema()::text
+$$;
+
+create or replace function lock_key(name text) returns bigint language sql immutable as $$
+  select hashtextextended(own_schema() || ' ' || name, 0)
+$$;
+
+create or replace function channel_suffix() returns text language sql immutable as $$
+  select left(encode(sha256(convert_to(own_schema(), 'UTF8')), 'hex'), 16)
 $$;
 
 create or replace function lock_runs(ids text[]) returns void language plpgsql as $$
@@ -48,7 +57,7 @@ end $$;
 -- Notifies at commit, which takes a global lock. So frequent writes ring a bell, or notify afterwards.
 create or replace function announce(topic text) returns void language plpgsql as $$
 begin
-  perform pg_notify('scallion_' || topic || '_' || left(encode(sha256(convert_to(current_schema(), 'UTF8')), 'hex'), 16), '');
+  perform pg_notify('scallion_' || topic || '_' || channel_suffix(), '');
 end $$;
 
 -- The reply that this call already had, if it is a resend. It waits for a first try that is still running.

@@ -34,7 +34,7 @@ begin
       where name = listed.name and suspended = resumes and worker is null and lined and due_at >= ranked_floor
       order by due_at limit 1
     )) as ranked_at
-    from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes order by random()
+    from unnest(names) listed(name), (values (true), (false)) kind(resumes) order by random()
   )
   -- A start that is about to commit is a little in the past.
   select least(began - ms(250), min(plain_at)), least(began - ms(250), min(ranked_at)), count(ranked_at) > 0,

@@ -15,7 +15,7 @@ end $$;
 create or replace function line_up(names text[], floor timestamptz) returns void language plpgsql as $$
 begin
   update open_runs set lined = true where id = any(array(
-    select due.id from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes, lateral (
+    select due.id from unnest(names) listed(name), (values (true), (false)) kind(resumes), lateral (
       select id from open_runs
       where name = listed.name and ranked and suspended = resumes and worker is null and not lined
         and due_at between floor and (select clock_timestamp())

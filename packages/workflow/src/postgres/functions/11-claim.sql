@@ -20,7 +20,7 @@ begin
   return array(
     select row(best.*)::claim_source from (
       select listed.name, resumes, source.plain, source.rank, case when source.plain then floor else ranked_floor end
-      from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes, short_lines(listed.name, resumes, ranked_floor) few, lateral (
+      from unnest(names) listed(name), (values (true), (false)) kind(resumes), short_lines(listed.name, resumes, ranked_floor) few, lateral (
         (select true as plain, 0 as rank from open_runs
           where after < 0 and name = listed.name and not ranked and suspended = resumes and worker is null and not lined
             and due_at between floor and (select clock_timestamp()) order by due_at limit 1)
@@ -41,7 +41,7 @@ create or replace function next_due_in(names text[], ranked_floor timestamptz) r
 begin
   return (
     select greatest(1, ms_until(min(next.due_at)))
-    from unnest(names) listed(name), unnest('{true,false}'::boolean[]) with_rank, unnest('{true,false}'::boolean[]) resumes, lateral (
+    from unnest(names) listed(name), (values (true), (false)) sort(with_rank), (values (true), (false)) kind(resumes), lateral (
       select due_at from open_runs
       where name = listed.name and ranked = with_rank and suspended = resumes and worker is null and not lined
         and due_at > case when with_rank then ranked_floor - ms(1) else now() end
@@ -136,6 +136,18 @@ begin
   ));
 end $$;
 
+-- What a run that has been claimed before needs to go on, once its waits have their answers.
+create or replace function past_of(run_id text) returns json language plpgsql as $$
+begin
+  if exists (select from waits where run = run_id) then perform resolve_waits(run_id); end if;
+  return json_build_object(
+    'history', history_from(run_id, 0),
+    'waits', (select coalesce(json_agg(wait), '[]') from (select distinct name, kind, attempt from waits where run = run_id) wait),
+    'state', (select to_json(state) from (select version, value from states where id = run_id) state),
+    'undoing', (select to_json(fate) from (select ending, value from undoings where id = run_id) fate)
+  );
+end $$;
+
 -- The worker's one call: settles what has ended, then claims.
 -- args: call, worker, queue, rules, limits, turns, settlements, want, free, takesSuspect
 -- Gives what `settle` and `claim` do, then a row for each run that was claimed, with its past if it has any.
@@ -162,9 +174,8 @@ begin
       claimed := claim(args - 'settlements', names);
       ids := claimed.ids;
       reply := reply || claimed.reply;
-      if ids <> '{}' then perform resolve_waits(run) from (select distinct run from waits where run = any(ids)) waiting; end if;
     end if;
-    if args->'settlements' <> '[]' or ids <> '{}' then perform remember(args->'call', reply); end if;
+    if args->'settlements' <> '[]' or ids <> '{}' then reply := remember(args->'call', reply); end if;
   end if;
   return next reply;
   if ids = '{}' then return; end if;
@@ -176,12 +187,7 @@ begin
       run.id, run.name, run.key <> '', run.attempt, run.suspect, run.crashes, run.parent, epoch_ms(run.created_at),
       -- A run whose record is gone gets an input that no codec reads.
       coalesce(runs.envelope, ''), coalesce(runs.input, '?'),
-      case when run.claims > 1 then json_build_object(
-        'history', history_from(run.id, 0),
-        'waits', (select coalesce(json_agg(wait), '[]') from (select distinct name, kind, attempt from waits where waits.run = run.id) wait),
-        'state', (select to_json(state) from (select version, value from states where id = run.id) state),
-        'undoing', (select to_json(fate) from (select ending, value from undoings where id = run.id) fate)
-      ) end
+      case when run.claims > 1 then past_of(run.id) end
     )
     from unnest(ids) with ordinality listed(id, place)
     join open_runs run on run.id = listed.id

@@ -69,7 +69,7 @@ begin
         select name from open_runs where lined and worker is null and name > in_line.name order by name limit 1
       ) next
     )
-    select name from timed, unnest('{true,false}'::boolean[]) with_rank, unnest('{true,false}'::boolean[]) resumes, lateral (
+    select name from timed, (values (true), (false)) sort(with_rank), (values (true), (false)) kind(resumes), lateral (
       select from open_runs
       where name = timed.name and ranked = with_rank and suspended = resumes and worker is null and not lined and due_at <= now()
       order by due_at limit 1

@@ -9,8 +9,8 @@ begin
     'waiting', names,
     'oldestAge', greatest(0, epoch_ms(now()) - (
       select epoch_ms(min(head.due_at))
-      from unnest(names) listed(name), unnest('{true,false}'::boolean[]) resumes, lateral (
-        select timed.due_at from unnest('{true,false}'::boolean[]) with_rank, lateral (
+      from unnest(names) listed(name), (values (true), (false)) kind(resumes), lateral (
+        select timed.due_at from (values (true), (false)) sort(with_rank), lateral (
           select due_at from open_runs
           where name = listed.name and ranked = with_rank and suspended = resumes and worker is null and not lined
             and due_at <= now()
