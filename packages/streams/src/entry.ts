@@ -2,7 +2,7 @@
 // that other languages can take part. Other headers, and the metadata, are encoded together in one more field.
 // With a codec the body has what fields that gives it, and all the headers are encoded.
 import { isUtf8 } from "node:buffer";
-import { ValidationError } from "@scallion/kernel";
+import { type Headers, ValidationError } from "@scallion/kernel";
 import type { Envelope, Serializer } from "@scallion/runtime";
 import type { EntryCodec, RawMessage } from "./contract.ts";
 import type { Fields } from "./store.ts";
@@ -89,16 +89,19 @@ export function bodyOf(
 }
 
 export function envelopeOf(fields: Fields, codec: EntryCodec | undefined, serializer: Serializer): Envelope {
-  const plain: Array<[string, unknown]> = [];
+  let plain: Headers = {};
   let encoded: string | Buffer = "";
   for (let index = 0; index < fields.length; index += 2) {
     const [name, value] = [fields[index] as string | Buffer, fields[index + 1] as string | Buffer];
     if (name === ENVELOPE) encoded = value;
-    else if (!codec && name !== DATA && name !== KEY) plain.push([name.toString(), value]);
+    else if (codec || name === DATA || name === KEY) continue;
+    // To assign this one would set the prototype.
+    else if (name === "__proto__") plain = { ...plain, [name]: value };
+    else plain[name.toString()] = value;
   }
-  if (encoded === "") return { headers: plain.length === 0 ? {} : Object.fromEntries(plain), metadata: undefined };
+  if (encoded === "") return { headers: plain, metadata: undefined };
   const { headers, metadata } = serializer.decodeEnvelope(encoded.toString());
-  return { headers: { ...Object.fromEntries(plain), ...headers }, metadata };
+  return { headers: { ...plain, ...headers }, metadata };
 }
 
 export class Raw implements RawMessage {
