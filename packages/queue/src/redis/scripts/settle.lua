@@ -18,6 +18,7 @@ end
 
 -- `settled` has the ids, tokens and values by column, and `others`, by place, the settlements that did not complete.
 local function settle(worker, settled, rules)
+  if #settled.ids == 0 then return {} end
   local entries, any_others = call_with('HMGET', held_by(worker), settled.ids), next(settled.others)
   local refused, standing, completed, results, released, failures, seen = {}, {}, {}, {}, {}, {}, {}
   local leased, capped = {}, false
