@@ -47,10 +47,16 @@ const interfaces = (engine: string, count: number): Entrant[] => [
 ];
 
 export const featureRows: readonly Row[] = [
-  rate("interfaces: drain jobs", drain(), { concurrency: 100 }, interfaces("queue", 150_000)),
-  rate("interfaces: enqueue", send(100), {}, interfaces("queue", 150_000)),
-  rate("interfaces: runs of 3 steps", drain(), { concurrency: 100, steps: 3 }, interfaces("workflow", 10_000)),
-  rate("interfaces: consume messages", drain(), { concurrency: 100 }, interfaces("streams", 150_000)),
+  // The two keep async context in different ways, and that is much of what an interface adds.
+  ...[20, 24].flatMap((node) => {
+    const [name, busy] = [`interfaces, Node ${node}`, { concurrency: 100, node }];
+    return [
+      rate(`${name}: drain jobs`, drain(), busy, interfaces("queue", 300_000)),
+      rate(`${name}: enqueue`, send(100), { node }, interfaces("queue", 300_000)),
+      rate(`${name}: runs of 3 steps`, drain(), { ...busy, steps: 3 }, interfaces("workflow", 20_000)),
+      rate(`${name}: consume messages`, drain(), busy, interfaces("streams", 300_000)),
+    ];
+  }),
   ...variants([...FLOW, "progress", ...KEYED], 100_000).flatMap(({ label, ...workload }) =>
     [1000, 1_000_000].map((backlog) =>
       rate(`queue feature: ${label}, ${shown(backlog)} waiting`, drain(backlog), { ...workload, concurrency: 100 }, [

@@ -34,7 +34,7 @@ export const peerRows: readonly Row[] = [
   rate("workflows: 20 steps", drain(), { concurrency: 100, steps: 20 }, workflows(200)),
   rate("workflows: no steps", drain(), { ...busy, node }, postgresQueues(50_000)),
   rate("workflows: start, bulk", send("bulk"), { node }, postgresQueues(50_000)),
-  time("workflows: start to handler, at rest", latency("rest"), { concurrency: 100, node }, [
+  time("workflows: start to handler, at rest", latency("rest"), { concurrency: 100, node, serial }, [
     ...postgresQueues(3000),
     peer("DBOS", 300),
   ]),
