@@ -90,8 +90,9 @@ test("250 messages outlive their consumer and its rescuer, with no new traffic, 
   await broker.publishMany(Orders, range(250));
   for (const dies of ["holding", "mid-claim"]) {
     const [link, started] = [await faultyLink(addresses.redis), latch()];
+    let toStart = dies === "holding" ? 250 : 1;
     await twin({ redis: link.url })
-      .subscribe(Orders, () => started.open() || forever(), {
+      .subscribe(Orders, () => (--toStart === 0 && started.open()) || forever(), {
         group: "collector",
         concurrency: dies === "holding" ? 250 : 100,
       })
