@@ -106,8 +106,8 @@ export class Link {
   }
 
   /** A call as `once` in Lua takes it. */
-  receipt(call: Call): Call & { readonly keep: number } {
-    return { ...call, keep: this.courier.deadline + RECEIPT_MARGIN };
+  receipt({ line, number }: Call): Call & { readonly keep: number } {
+    return { line, number, keep: this.courier.deadline + RECEIPT_MARGIN };
   }
 
   /** Reads a set with SSCAN or a hash with HSCAN, a bounded part at a time. Any part may come twice. */

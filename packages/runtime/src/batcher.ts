@@ -112,7 +112,10 @@ export class Batcher<Item, Reply> {
       if (error instanceof SendUncertainError) this.#refuseQueued(error);
     }
     this.#inFlight--;
-    this.#flushSoon();
+    const waiting = this.#queue.length - this.#head;
+    // Those just answered may be on their way back, and would otherwise always be a batch behind these few.
+    if (waiting > 0 && waiting < this.#options.leastBeside) setImmediate(this.#flushSoon);
+    else this.#flushSoon();
   }
 
   #write(items: Item[]): Promise<ReadonlyArray<Reply | Error>> {

@@ -1,6 +1,9 @@
 // Checkpoints as `checkpoint_runs` takes them.
-import { type Checkpoint, sizeOfWait, type Wait } from "../store.ts";
+import { type Checkpoint, type Entry, sizeOfWait, type Wait } from "../store.ts";
 import { toNewRow } from "./rows.ts";
+
+/** An array as Postgres writes one, which it reads faster than JSON. It is only for numbers and our own words. */
+const literal = (values: ReadonlyArray<number | Entry["kind" | "status"] | "null">) => `{${values.join(",")}}`;
 
 /** Entries by column, which Postgres reads far faster than an object for each. */
 class Columns {
@@ -9,11 +12,11 @@ class Columns {
   readonly run: string[] = [];
   readonly position: number[] = [];
   readonly name: string[] = [];
-  readonly kind: string[] = [];
+  readonly kind: Array<Entry["kind"]> = [];
   readonly attempt: number[] = [];
-  readonly status: string[] = [];
+  readonly status: Array<Entry["status"]> = [];
   readonly branch: Array<string | null | undefined> = [];
-  readonly took: Array<number | undefined> = [];
+  readonly took: Array<number | "null"> = [];
   readonly value: string[] = [];
 
   add({ id, position, entries, resent }: Checkpoint, place: number): this {
@@ -27,10 +30,23 @@ class Columns {
       this.attempt.push(entry.attempt);
       this.status.push(entry.status);
       this.branch.push(entry.branch);
-      this.took.push(entry.took);
+      this.took.push(entry.took ?? "null");
       this.value.push(entry.value);
     }
     return this;
+  }
+
+  toJSON(): object {
+    const { write, position, kind, attempt, status, took } = this;
+    return {
+      ...this,
+      write: literal(write),
+      position: literal(position),
+      kind: literal(kind),
+      attempt: literal(attempt),
+      status: literal(status),
+      took: literal(took),
+    };
   }
 }
 
@@ -42,7 +58,7 @@ export function toArguments(batch: readonly Checkpoint[]): object {
     if (!waits) entries.add(checkpoint, place);
     else waiting.push({ place, id, position, entries: new Columns().add(checkpoint, place), waits: waits.map(toWait) });
   });
-  return { ids: batch.map(({ id }) => id), tokens: batch.map(({ token }) => token), entries, marks, waiting };
+  return { ids: batch.map(({ id }) => id), tokens: literal(batch.map(({ token }) => token)), entries, marks, waiting };
 }
 
 function toWait(wait: Wait): object {
