@@ -6,7 +6,11 @@ import { inject, onTestFinished } from "vitest";
 import { embeddedName, embeddedStore, needsServer } from "./embedded.ts";
 import type {} from "./global-setup.ts";
 
-export const addresses: Addresses = inject("addresses");
+const databases = inject("databases");
+export const addresses: Addresses = {
+  ...inject("addresses"),
+  postgres: databases[process.pid % databases.length] as string,
+};
 
 /** Behind a transaction pooler a crash takes 60 s to notice. `pooler.matrix.ts` tests that, in place of the quick way. */
 export const pooled = process.env.SCALLION_POSTGRES === "pgbouncer";

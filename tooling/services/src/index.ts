@@ -1,4 +1,4 @@
-export { type PostgresServer, startPgBouncer, startPostgres, startPostgresServer } from "./postgres.ts";
+export { addDatabases, type PostgresServer, startPgBouncer, startPostgres, startPostgresServer } from "./postgres.ts";
 export { type Program, provide } from "./programs.ts";
 export { type FaultyLink, startProxy } from "./proxy.ts";
 export { type RedisServer, startRedis } from "./redis.ts";

@@ -66,6 +66,19 @@ export async function startPostgresServer(sandbox: Sandbox, release?: string): P
   return { ...server, url: `postgres://postgres:${password}@127.0.0.1:${port}/postgres` };
 }
 
+/** Adds so many empty databases to a server from `startPostgres`, and gives their URLs. */
+export async function addDatabases(serverUrl: string, count: number): Promise<string[]> {
+  const { default: postgres } = await import("postgres");
+  const sql = postgres(serverUrl);
+  const names = Array.from({ length: count }, (_, place) => `test_${place}`);
+  try {
+    for (const name of names) await sql`create database ${sql.identifier(name)}`;
+  } finally {
+    await sql.end();
+  }
+  return names.map((name) => Object.assign(new URL(serverUrl), { pathname: name }).href);
+}
+
 /** A PgBouncer in transaction mode, in front of a server from `startPostgres`. Gives its URL. */
 export async function startPgBouncer(sandbox: Sandbox, serverUrl: string): Promise<string> {
   const file = provide(PGBOUNCER, sandbox);

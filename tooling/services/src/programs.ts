@@ -50,7 +50,16 @@ export function provide(program: Program, sandbox: Sandbox): string {
       usable: () => has("apt-get") && (isRoot() || spawnSync("sudo", ["-n", "true"]).status === 0),
       commands: [
         [...sudo, "apt-get", "update", "-qq"],
-        [...sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-y", "-qq", program.apt],
+        [
+          ...sudo,
+          "env",
+          "DEBIAN_FRONTEND=noninteractive",
+          "apt-get",
+          "install",
+          "-yqq",
+          "--no-install-recommends",
+          program.apt,
+        ],
       ],
     },
   ];
