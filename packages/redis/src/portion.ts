@@ -4,8 +4,8 @@ const BYTES = 2 * 1024 * 1024;
 const FIRST = 10;
 
 /**
- * Asks for fewer items while they are large, or may be. A claim must read them to learn their sizes, and would read most of
- * them only to put them back.
+ * Asks for fewer items while they are large, or may be. A claim must read them to learn their sizes, and would read
+ * most of them only to put them back.
  */
 export class Portion {
   #most = FIRST;

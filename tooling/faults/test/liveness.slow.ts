@@ -1,9 +1,9 @@
 // The 60 s rule, on the real clock and with default settings.
 import { fork } from "node:child_process";
-import { latch } from "@scallion/harness";
+import { latch, ownRedis, redisClient } from "@scallion/harness";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { outlastOutages } from "./outages.ts";
-import { benches } from "./support.ts";
+import { benches, queue } from "./support.ts";
 
 const patiently = (assertion) => vi.waitFor(assertion, { timeout: 400_000, interval: 100 });
 const onAllAtOnce = (scenario) => () => Promise.all(benches.map(scenario));
@@ -47,6 +47,23 @@ test(
     expect([await rival.resultOf(sent), await rival.open(), rival.stored.length]).toEqual(["second", 0, 1]);
   }),
 );
+
+test("a worker whose dedicated connection stays away is judged by its heartbeat alone", async () => {
+  const { url } = await ownRedis();
+  const [place, admin] = [{ url, namespace: "test" }, redisClient(url)];
+  const [rival, blocker] = [queue.setUp({ place }), queue.spawnWorker(place)];
+  await blocker.until("ready");
+  await admin.acl("SETUSER", "default", "-ssubscribe");
+  await admin.client("KILL", "TYPE", "pubsub");
+  const [workers] = await admin.keys("*:workers");
+  await patiently(async () => expect(JSON.parse((await admin.hvals(workers))[0]).verified).toBe(false));
+  await rival.send("block");
+  await blocker.until("started");
+  rival.handle(() => {});
+  await rival.engine.work();
+  await blocker.until("stored");
+  expect([blocker.seen("stored")[0].outcome, rival.stored]).toEqual(["completed", []]);
+});
 
 test(
   "work resumes unaided after an outage of ten times the deadline",
