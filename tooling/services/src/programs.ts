@@ -22,6 +22,7 @@ export interface Program {
 
 const CACHE = process.env.SCALLION_CACHE ?? fileURLToPath(new URL("../../../.cache", import.meta.url));
 const DEBIAN_POSTGRES = "/usr/lib/postgresql";
+const APT_INSTALL = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-yqq", "--no-install-recommends"];
 
 const has = (command: string) => which.sync(command, { nothrow: true }) !== null;
 const isRoot = () => process.getuid?.() === 0;
@@ -50,16 +51,7 @@ export function provide(program: Program, sandbox: Sandbox): string {
       usable: () => has("apt-get") && (isRoot() || spawnSync("sudo", ["-n", "true"]).status === 0),
       commands: [
         [...sudo, "apt-get", "update", "-qq"],
-        [
-          ...sudo,
-          "env",
-          "DEBIAN_FRONTEND=noninteractive",
-          "apt-get",
-          "install",
-          "-yqq",
-          "--no-install-recommends",
-          program.apt,
-        ],
+        [...sudo, ...APT_INSTALL, program.apt],
       ],
     },
   ];
