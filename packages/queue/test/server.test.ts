@@ -39,7 +39,7 @@ test("a full server refuses a send whole, and workers can still drain it", async
 });
 
 test("a restart of the server loses nothing and runs nothing twice", async () => {
-  const server = await ownRedis();
+  const server = await ownRedis("--appendfsync", "always");
   const { queue } = setUp({ redis: server.url });
   const [started, finish, seen] = [latch(), latch(), []];
   const jobs = await queue.enqueueMany(Work, range(20));

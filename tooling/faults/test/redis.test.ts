@@ -132,7 +132,7 @@ describe("streams", () => {
   });
 
   test("after a restart the lag is right, and what was handled and trimmed does not count as lost", async () => {
-    const server = await ownRedis();
+    const server = await ownRedis("--appendfsync", "always");
     const it = streams.setUp({ place: at(server) });
     it.handle(() => {});
     await it.sendMany(range(100));
