@@ -20,8 +20,10 @@ const failed = new Set<number>();
 
 const nextPayload = (): Payload => ({ n: sent++, padding });
 /** In milliseconds, on a clock that all processes share. */
-const now = () => CLOCK_OFFSET + performance.now();
-const CLOCK_OFFSET = Number(process.hrtime.bigint()) / 1e6 - performance.now();
+function now(): number {
+  const [seconds, nanoseconds] = process.hrtime();
+  return seconds * 1000 + nanoseconds / 1e6;
+}
 
 function startLap(): () => Lap {
   const [start, before] = [now(), process.cpuUsage()];

@@ -98,10 +98,11 @@ export const latency =
     const [producer, worker] = await pair(match);
     // It warms them up too. At rest that takes one caller, or batching would leave the path of a lone item cold.
     const most = await flowRate([producer, worker], match.count, at === "rest" ? 1 : 100);
-    const [load, seconds] = [at === "rest" ? 50 : most / 2, 2];
+    const [load, seconds] = at === "rest" ? [50, 6] : [most / 2, 2];
     const sends = await producer.ask("sendSteadily", Math.ceil(load * seconds), load);
     const { starts } = await finish([worker], match.count + sends.length);
     const waits = sends.map(([n, sentAt]) => (starts.get(n) as number) - sentAt);
+    if (waits.some((wait) => wait <= 0)) throw new Error("An item began before it was sent: the clocks disagree");
     return { figure: quantile(waits, 0.5), p99: quantile(waits, 0.99), load };
   };
 
