@@ -4,8 +4,10 @@ import postgres from "postgres";
 
 export async function connect({ postgres: url, concurrency, steps }) {
   let handler;
+  let begin;
   const workflow = DBOS.registerWorkflow(
     async (payload) => {
+      begin();
       for (let step = 0; step < steps; step++) await DBOS.runStep(async () => step, { name: `step ${step}` });
       return handler(payload);
     },
@@ -20,8 +22,8 @@ export async function connect({ postgres: url, concurrency, steps }) {
   return {
     send,
     sendMany: (payloads) => Promise.all(payloads.map(send)),
-    async work(handle) {
-      handler = handle;
+    async work(...callbacks) {
+      [handler, begin] = callbacks;
       await DBOS.shutdown();
       DBOS.setConfig({ ...config, listenQueues: ["work"] });
       await DBOS.launch();

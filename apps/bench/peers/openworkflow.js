@@ -5,7 +5,9 @@ export async function connect({ postgres, concurrency, steps }) {
   const backend = await BackendPostgres.connect(postgres);
   const client = new OpenWorkflow({ backend });
   let handler;
+  let begin;
   const workflow = client.defineWorkflow({ name: "work" }, async ({ input, step }) => {
+    begin();
     for (let n = 0; n < steps; n++) await step.run({ name: `step ${n}` }, async () => n);
     return handler(input);
   });
@@ -13,8 +15,8 @@ export async function connect({ postgres, concurrency, steps }) {
   return {
     send,
     sendMany: (payloads) => Promise.all(payloads.map(send)),
-    async work(handle) {
-      handler = handle;
+    async work(...callbacks) {
+      [handler, begin] = callbacks;
       const worker = client.newWorker({ concurrency });
       await worker.start();
       return () => worker.stop();

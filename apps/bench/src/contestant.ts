@@ -38,8 +38,11 @@ export interface Client {
   /** With the feature "result", it also waits for the result. */
   send(payload: Payload): Promise<unknown>;
   sendMany(payloads: readonly Payload[]): Promise<unknown>;
-  /** Starts a worker, and gives the way to stop it once what it has handled is stored. */
-  work(handle: (payload: Payload) => unknown): Promise<() => Promise<unknown>>;
+  /**
+   * Starts a worker, and gives the way to stop it once what it has handled is stored. Where an item has steps to take
+   * before `handle`, it calls `begin` before those.
+   */
+  work(handle: (payload: Payload) => unknown, begin: () => void): Promise<() => Promise<unknown>>;
   /** How many items have no outcome stored, according to the server. */
   unfinished(): Promise<number>;
   /** The first 100 that are waiting. */

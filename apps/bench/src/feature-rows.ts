@@ -98,7 +98,7 @@ export const featureRows: readonly Row[] = [
   ),
   ...[10, 10_000].map((steps) =>
     rate(`workflow feature: steps a second, in runs of ${shown(steps)}`, stepsIn(steps), { concurrency: 1, steps }, [
-      own("workflow", 1 + 10_000 / steps),
+      own("workflow", 20_000 / steps),
     ]),
   ),
 ];

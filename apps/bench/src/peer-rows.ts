@@ -31,7 +31,7 @@ export const peerRows: readonly Row[] = [
   time("queue: enqueue to start, at rest", latency("rest"), { concurrency: 100, serial }, queuesAlike(10_000)),
   time("queue: enqueue to start, at half load", latency("half load"), { concurrency: 100 }, queues(15_000)),
   rate("workflows: 3 steps", drain(), { ...busy, steps: 3 }, workflows(1000)),
-  rate("workflows: 20 steps", drain(), { concurrency: 100, steps: 20 }, workflows(200)),
+  rate("workflows: 20 steps", drain(), { concurrency: 100, steps: 20 }, workflows(400)),
   rate("workflows: no steps", drain(), { ...busy, node }, postgresQueues(50_000)),
   rate("workflows: start, bulk", send("bulk"), { node }, postgresQueues(50_000)),
   time("workflows: start to handler, at rest", latency("rest"), { concurrency: 100, node, serial }, [

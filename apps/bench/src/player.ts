@@ -14,7 +14,8 @@ let client: Client;
 let setup: Setup;
 let padding: string;
 let sent = 0;
-/** When each item's handler began. */
+let began: number | undefined;
+/** When each item was handled. */
 const handled = new Map<number, number>();
 const failed = new Set<number>();
 
@@ -39,7 +40,12 @@ async function timed(run: () => Promise<unknown>): Promise<Lap> {
   return end();
 }
 
+function noteBeginning(): void {
+  began ??= now();
+}
+
 function handle({ n, padding: received }: Payload): unknown {
+  noteBeginning();
   if (setup.failing && n % setup.failing === 0 && !failed.has(n) && failed.add(n)) throw new Error("A first attempt");
   if (handled.size === handled.set(n, now()).size || received !== padding) {
     console.error(`Item ${n} came twice, or was changed`);
@@ -95,14 +101,17 @@ const moves = {
     const goal = new Promise<void>((resolve) => {
       reached = resolve;
     });
-    // From the first item, so that nobody pays for starting a worker.
+    // From when the first item begins, so that nobody pays for starting a worker.
     let end: (() => Lap) | undefined;
-    const stop = await client.work((payload) => {
+    const begin = () => {
       end ??= startLap();
+    };
+    const stop = await client.work((payload) => {
+      begin();
       const result = handle(payload);
       if (handled.size === before + count) reached();
       return result;
-    });
+    }, begin);
     await goal;
     // With a backlog left, only stopping tells what was stored. Without one, a slow stop should cost nobody.
     if (handled.size < total || setup.crowded) await stop();
@@ -116,7 +125,9 @@ const moves = {
   },
 
   /** Starts a worker, and leaves it running. */
-  serve: async (): Promise<void> => void (await client.work(handle)),
+  serve: async (): Promise<void> => void (await client.work(handle, noteBeginning)),
+  /** When its first item began, if it has had any. */
+  began: (): number | undefined => began,
   tally: (): number => handled.size,
   /** Each item that it has handled, and when. */
   log: (): Array<[number, number]> => [...handled],
@@ -130,7 +141,8 @@ const moves = {
     }),
 
   /** Starts a worker whose handler never returns, and resolves once it has an item. */
-  hold: (): Promise<void> => new Promise((resolve) => void client.work(() => resolve() ?? new Promise(() => {}))),
+  hold: (): Promise<void> =>
+    new Promise((resolve) => void client.work(() => resolve() ?? new Promise(() => {}), noteBeginning)),
 };
 
 export type Moves = typeof moves;

@@ -27,10 +27,10 @@ export const drain =
     return { figure: perSecond(handled, ms), ...costs };
   };
 
-/** Steps a second, in runs of so many. The clock starts when the first run ends. */
+/** Steps a second, in runs of so many. */
 export const stepsIn =
   (steps: number): Trial =>
-  async (match) => ({ figure: (await drain()(match)).figure * steps * ((match.count - 1) / match.count) });
+  async (match) => ({ figure: (await drain()(match)).figure * steps });
 
 /** Items a second, from so many callers or in bulk. */
 export const send =
@@ -70,8 +70,9 @@ export const drainBy =
     await (await recruit()).ask("sendInBulk", count);
     const workers = await Promise.all(Array.from({ length: processes }, recruit));
     await Promise.all(workers.map((each) => each.ask("serve")));
-    const { end, starts } = await finish(workers, count);
-    return { figure: perSecond(count, end - quantile([...starts.values()], 0)) };
+    const { end } = await finish(workers, count);
+    const beginnings = await Promise.all(workers.map((each) => each.ask("began")));
+    return { figure: perSecond(count, end - Math.min(...beginnings.map((time) => time ?? end))) };
   };
 
 async function pair({ recruit }: Match): Promise<[producer: Player, worker: Player]> {

@@ -21,13 +21,18 @@ export async function connect({ redis, postgres: url, concurrency = 10, feature 
   const app = createApp({ redis, postgres: url, middleware });
   const [cross, sql] = [CROSSINGS[feature], postgres(url)];
   let handler: (payload: Payload) => unknown;
+  let begin: () => void;
   app.handle(Job, async (payload) => (cross ? payload.n : handler(payload)));
-  app.handle(Run, async (payload, ctx) => cross?.(ctx, payload).then(() => handler(payload)));
+  app.handle(Run, async (payload, ctx) => {
+    begin();
+    await cross?.(ctx, payload);
+    return handler(payload);
+  });
   return {
     send: (payload) => sql.begin((tx) => app.enqueue(Job, payload, { tx })),
     sendMany: (payloads) => app.startMany(Run, payloads),
-    async work(handle) {
-      handler = handle;
+    async work(...callbacks) {
+      [handler, begin] = callbacks;
       const worker = await app.work({ concurrency });
       return () => worker.stop();
     },

@@ -22,13 +22,14 @@ export async function connect({ redis, postgres, concurrency = 10, steps = 0 }: 
     app.use(otel());
   }
   let handler: (payload: Payload) => unknown;
+  let begin: () => void;
   const plain = async (payload: Payload) => handler(payload);
   const effectful = (payload: Payload) => Effect.sync(() => handler(payload));
   const names = Array.from({ length: steps }, (_, step) => `step ${step}`);
   const client = (own: Omit<Client, "work">): Client => ({
     ...own,
-    async work(handle) {
-      handler = handle;
+    async work(...callbacks) {
+      [handler, begin] = callbacks;
       const worker = await app.work({ concurrency });
       return () => worker.stop();
     },
@@ -56,10 +57,14 @@ export async function connect({ redis, postgres, concurrency = 10, steps = 0 }: 
   if (via === "Effect") {
     const allSteps = Effect.forEach(names, (name) => Scallion.step(name, Effect.succeed(1)));
     await Effect.runPromise(
-      Scallion.handle(app.workflows, Run, (payload) => Effect.andThen(allSteps, effectful(payload))),
+      Scallion.handle(app.workflows, Run, (payload) => {
+        begin();
+        return Effect.andThen(allSteps, effectful(payload));
+      }),
     );
   } else {
     app.handle(Run, async (payload, ctx) => {
+      begin();
       for (const name of names) await ctx.step(name, async () => 1);
       return handler(payload);
     });

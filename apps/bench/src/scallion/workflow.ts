@@ -24,7 +24,9 @@ export async function connect(setup: Setup): Promise<Client> {
   const Work = defineWorkflow<Payload>("work", schema && { input: schema });
   const workflows = createWorkflows({ postgres, middleware, queues: { default: { ...engine } } });
   let handler: (payload: Payload) => unknown;
+  let begin: () => void;
   const run = async (payload: Payload, ctx: WorkflowCtx<Payload>) => {
+    begin();
     if (feature in OPENINGS) await OPENINGS[feature]?.(ctx);
     for (let step = 0; step < steps; step++) await ctx.step(`step ${step}`, async () => step);
     return handler(payload);
@@ -46,8 +48,8 @@ export async function connect(setup: Setup): Promise<Client> {
       if (feature === "event") await Promise.all(payloads.map((payload) => workflows.emit(Ready, payload)));
       if (feature === "signal") await Promise.all(runs.map((each) => each.signal("go", 1)));
     },
-    async work(handle) {
-      handler = handle;
+    async work(...callbacks) {
+      [handler, begin] = callbacks;
       const worker = await workflows.work({ concurrency });
       return () => worker.stop();
     },
