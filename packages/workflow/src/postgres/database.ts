@@ -4,11 +4,14 @@ import postgres, { type PendingQuery, type Row, type Sql, type TransactionSql } 
 import type { PostgresOptions, SchemaSettings, Transaction } from "../options.ts";
 import { connectLike, settingsFor, textOf, translate } from "./driver.ts";
 import { checkFormat, checkServer, migrate } from "./migrate.ts";
+import { Statements } from "./statements.ts";
 
 const MIGRATION_TIME = 60_000;
 const READ_ONLY = "25006";
 /** The oid of `text`. Without it, a client that prepares nothing would spend a round trip on asking. */
 const TEXT = 25;
+/** Unless the client prepares nothing. */
+const PREPARED = { prepare: true };
 
 function tooSlow(): never {
   throw new StoreError(`The migration took over ${MIGRATION_TIME} ms. Apply migrationSql() yourself`);
@@ -20,6 +23,8 @@ export interface Caller {
   read<Rows extends unknown[]>(name: string, args: object): Promise<Rows>;
   /** Calls a function that uses `recall`, and gives its one row. */
   write<Reply>(name: string, args: object): Promise<Reply>;
+  /** The same for one that says whether it `rang`, so that a worker wakes while the commit goes to the disk. */
+  writeAndWake<Reply>(name: string, args: object): Promise<Reply>;
 }
 
 export type Notified = (channel: string, payload: string) => void;
@@ -47,6 +52,7 @@ export class Database implements Caller {
   #ready = false;
   /** The client that Scallion made: `sql`, or beside a user's own, one for heartbeats. */
   readonly #own: Sql | undefined;
+  readonly #statements: Statements;
   #closed = false;
 
   constructor(
@@ -63,6 +69,7 @@ export class Database implements Caller {
     this.inProcess = inProcess;
     this.schema = schema;
     this.courier = courier;
+    this.#statements = new Statements(schema);
     const prepare = (step: (sql: Sql, schema: string) => Promise<void>) =>
       once(async () => {
         await inProcess?.start();
@@ -85,17 +92,17 @@ export class Database implements Caller {
 
   /** One try, for the worker's loops, which do their own resending. */
   try<Rows extends unknown[]>(name: string, args: object): Promise<Rows> {
-    return this.courier.try(this.#call(name, args));
+    return this.courier.try(this.#call(this.#statements.select(name), args));
   }
 
   /** As `try`, and it never waits for a user's pool, which the worker's own steps may have used up. */
   tryUrgently<Rows extends unknown[]>(name: string, args: object): Promise<Rows> {
-    return this.courier.try(this.#call(name, args, this.#own));
+    return this.courier.try(this.#call(this.#statements.select(name), args, this.#own));
   }
 
   async read<Rows extends unknown[]>(name: string, args: object): Promise<Rows> {
     await this.open();
-    return this.courier.read(() => this.#call(name, args));
+    return this.courier.read(() => this.#call(this.#statements.select(name), args));
   }
 
   /** As `read`, for a function that gives one row. */
@@ -103,10 +110,12 @@ export class Database implements Caller {
     return (await this.read<[Reply]>(name, args))[0];
   }
 
-  async write<Reply>(name: string, args: object): Promise<Reply> {
-    await this.open();
-    const [reply] = await this.courier.write((call) => this.#call<[Reply]>(name, { ...args, call }));
-    return reply;
+  write<Reply>(name: string, args: object): Promise<Reply> {
+    return this.#write(this.#statements.select(name), args);
+  }
+
+  writeAndWake<Reply>(name: string, args: object): Promise<Reply> {
+    return this.#write(this.#statements.wakeThenFlush(name), args);
   }
 
   /** Calls on a user's transaction alone: once, and with no other connection, since the pool may have none. */
@@ -115,9 +124,10 @@ export class Database implements Caller {
     const read = async <Rows extends unknown[]>(name: string, args: object) => {
       if (!this.#ready) await this.courier.greet(this.query(() => checkFormat(tx, this.schema)));
       this.#ready = true;
-      return this.courier.greet(this.#call<Rows>(name, args, tx));
+      return this.courier.greet(this.#call<Rows>(this.#statements.select(name), args, tx));
     };
-    return { read, write: async <Reply>(name: string, args: object) => (await read<[Reply]>(name, args))[0] };
+    const write = async <Reply>(name: string, args: object) => (await read<[Reply]>(name, args))[0];
+    return { read, write, writeAndWake: write };
   }
 
   /** Runs queries on the pool, and throws only our errors. */
@@ -146,10 +156,20 @@ export class Database implements Caller {
     await this.#own?.end({ timeout: 0.1 });
   }
 
-  async #call<Rows extends unknown[]>(name: string, args: object, sql: Sql | TransactionSql = this.sql): Promise<Rows> {
-    // As text both ways, so that the JSON types of a user's own client do not touch it.
-    const [fn, text] = [sql.identifier(this.schema, name), sql.typed(JSON.stringify(args), TEXT)];
-    const rows = await this.query(() => this.#send(sql, sql`select reply::text from ${fn}(${text}::jsonb) reply`));
+  async #write<Reply>(statement: string, args: object): Promise<Reply> {
+    if (!this.#ready) await this.open();
+    const [reply] = await this.courier.write((call) => this.#call<[Reply]>(statement, { ...args, call }));
+    return reply;
+  }
+
+  async #call<Rows extends unknown[]>(
+    statement: string,
+    args: object,
+    sql: Sql | TransactionSql = this.sql,
+  ): Promise<Rows> {
+    // As text, so that the JSON types of a user's own client do not touch it.
+    const query = sql.unsafe<Row[]>(statement, [sql.typed(JSON.stringify(args), TEXT)], PREPARED);
+    const rows = await this.query(() => this.#send(sql, query));
     return rows.map(([reply]) => JSON.parse(reply as string)) as Rows;
   }
 

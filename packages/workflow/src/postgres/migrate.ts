@@ -6,6 +6,7 @@ import { schemaName } from "../options.ts";
 import { textOf } from "./driver.ts";
 import { sources as functions } from "./functions.generated.ts";
 import { sources as migrations } from "./migrations.generated.ts";
+import { quoted } from "./statements.ts";
 
 /** The number of migrations. The functions are replaced after any, so a change to them needs one too. */
 const FORMAT = Object.keys(migrations).length;
@@ -24,7 +25,7 @@ export function migrationSql(options?: { schema?: string; from?: number }): stri
 }
 
 function scriptFor(schema: string, from: number, createSchema: boolean): string {
-  const name = `"${schema.replaceAll('"', '""')}"`;
+  const name = quoted(schema);
   return [
     createSchema ? `create schema if not exists ${name};` : "",
     // The statements that follow in the same transaction get their own search path back.

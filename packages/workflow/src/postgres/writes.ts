@@ -35,7 +35,8 @@ export class PostgresWrites implements Writes {
   }
 
   async add(runs: readonly NewRun[]): Promise<ReadonlyMap<number, Original>> {
-    const duplicates = await this.#caller.write<DuplicateRow[]>("start_runs", { runs: runs.map(toNewRow) });
+    const args = { runs: runs.map(toNewRow) };
+    const { duplicates } = await this.#caller.writeAndWake<{ duplicates: DuplicateRow[] }>("start_runs", args);
     return new Map(duplicates.map((row) => [row[0], toOriginal(row)]));
   }
 

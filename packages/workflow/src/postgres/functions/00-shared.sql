@@ -12,7 +12,7 @@ create or replace function ms(amount numeric) returns interval language sql immu
 $$;
 
 create or replace function epoch_ms(moment timestamptz) returns bigint language sql stable as $$
-  select floor(extract(epoch from moment) * 1000)::bigint
+  select (date_part('epoch', moment) * 1000000)::bigint / 1000
 $$;
 
 create or replace function from_epoch_ms(amount numeric) returns timestamptz language sql stable as $$
@@ -55,10 +55,9 @@ begin
 end $$;
 
 -- Notifies at commit, which takes a global lock. So frequent writes ring a bell, or notify afterwards.
-create or replace function announce(topic text) returns void language plpgsql as $$
-begin
-  perform pg_notify('scallion_' || topic || '_' || channel_suffix(), '');
-end $$;
+create or replace function announce(topic text) returns void language sql as $$
+  select pg_notify('scallion_' || topic || '_' || channel_suffix(), '')
+$$;
 
 -- The reply that this call already had, if it is a resend. It waits for a first try that is still running.
 create or replace function recall(call jsonb) returns jsonb language plpgsql strict as $$
@@ -70,7 +69,10 @@ begin
   if receipt.number > (call->>'number')::bigint then
     raise 'a later call has overtaken this one';
   end if;
-  return case when receipt.number = (call->>'number')::bigint then receipt.reply end;
+  if receipt.number is distinct from (call->>'number')::bigint then return null; end if;
+  -- The first try may have been cut short in `wake_then_flush`.
+  perform setval('flushes', 1);
+  return receipt.reply;
 end $$;
 
 create or replace function remember(call jsonb, answer jsonb) returns jsonb language plpgsql as $$

@@ -96,11 +96,14 @@ begin
   return to_jsonb(duplicates);
 end $$;
 
--- args: call, runs. Gives what `add_runs` does.
-create or replace function start_runs(args jsonb) returns setof json language plpgsql as $$
+-- args: call, runs. Gives { duplicates, rang }, where `duplicates` is from `add_runs`.
+create or replace function start_runs(args jsonb) returns jsonb language plpgsql as $$
+declare
+  duplicates jsonb := coalesce(recall(args->'call'), remember(args->'call', add_runs(args->'runs')));
+  rang boolean;
 begin
-  return next coalesce(recall(args->'call'), remember(args->'call', add_runs(args->'runs')));
-  if args ? 'call' then perform ring_bell('work'); else perform ring_at_commit('work'); end if;
+  if args ? 'call' then rang := ring_bell('work'); else perform ring_at_commit('work'); end if;
+  return jsonb_build_object('duplicates', duplicates, 'rang', rang);
 end $$;
 
 -- Starts a run from plain SQL or a trigger, in the caller's transaction, and gives its id.

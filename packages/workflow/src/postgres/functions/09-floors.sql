@@ -8,10 +8,10 @@ create or replace function entries_passed(index regclass) returns bigint languag
 $$;
 
 -- Moves a worker's floors up, for plain runs and for ranked ones. Gives the time of the next sweep if it must wait.
--- On the way it finds the plain sources that have a run due, in a random order, and whether any ranked run is due.
+-- On the way it finds the plain sources that have a run due, whether any ranked run is due, and when the next one is.
 create or replace function find_floors(
   names text[], inout floor timestamptz, inout ranked_floor timestamptz, inout sweep_at timestamptz,
-  out plain claim_source[], out any_ranked boolean
+  out plain claim_source[], out any_ranked boolean, out next_at timestamptz
 ) language plpgsql as $$
 declare
   began timestamptz := clock_timestamp();
@@ -20,26 +20,32 @@ declare
   took interval;
 begin
   if sweeps then floor := '-infinity'; ranked_floor := '-infinity'; end if;
-  with firsts as materialized (
-    select listed.name, resumes, (
+  -- A start that is about to commit is a little in the past.
+  select
+    least(began - ms(250), min(first_at) filter (where not with_rank)),
+    least(began - ms(250), min(first_at) filter (where with_rank), min(lined_at)),
+    array_agg(row(name, resumes, true, 0, first_at)::claim_source) filter (where not with_rank and first_at <= began),
+    bool_or(with_rank and first_at <= began or lined_at is not null),
+    min(case when first_at <= began then (
       select due_at from open_runs
-      where name = listed.name and not ranked and suspended = resumes and worker is null and not lined and due_at between floor and began
+      where name = source.name and ranked = with_rank and suspended = resumes and worker is null and not lined and due_at > began
       order by due_at limit 1
-    ) as plain_at, least((
+    ) else first_at end)
+  into floor, ranked_floor, plain, any_ranked, next_at
+  from (
+    select listed.name, with_rank, resumes, (
       select due_at from open_runs
-      where name = listed.name and ranked and suspended = resumes and worker is null and not lined and due_at between ranked_floor and began
+      where name = listed.name and ranked = with_rank and suspended = resumes and worker is null and not lined
+        and due_at >= case when with_rank then ranked_floor else floor end
       order by due_at limit 1
-    ), (
+    ) as first_at, case when with_rank then (
       select due_at from open_runs
       where name = listed.name and suspended = resumes and worker is null and lined and due_at >= ranked_floor
       order by due_at limit 1
-    )) as ranked_at
-    from unnest(names) listed(name), (values (true), (false)) kind(resumes) order by random()
-  )
-  -- A start that is about to commit is a little in the past.
-  select least(began - ms(250), min(plain_at)), least(began - ms(250), min(ranked_at)), count(ranked_at) > 0,
-    coalesce(array_agg(row(name, resumes, true, 0, plain_at)::claim_source) filter (where plain_at is not null), '{}')
-  into floor, ranked_floor, any_ranked, plain from firsts;
+    ) end as lined_at
+    from unnest(names) listed(name), (values (true, true), (true, false), (false, true), (false, false)) kind(with_rank, resumes)
+    offset 0
+  ) source;
   if not sweeps then return; end if;
   took := clock_timestamp() - began;
   -- Dead rows cost the lines many times what they cost this look, so those are counted.

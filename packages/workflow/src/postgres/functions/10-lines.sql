@@ -11,8 +11,8 @@ begin
   where id = any(ids);
 end $$;
 
--- Puts the ranked runs that have come due in their lines.
-create or replace function line_up(names text[], floor timestamptz) returns void language plpgsql as $$
+-- Puts the ranked runs that have come due in their lines. Says whether it left any: too many, or locked by another call.
+create or replace function line_up(names text[], floor timestamptz) returns boolean language plpgsql as $$
 begin
   update open_runs set lined = true where id = any(array(
     select due.id from unnest(names) listed(name), (values (true), (false)) kind(resumes), lateral (
@@ -22,6 +22,13 @@ begin
       order by due_at limit 1000 for no key update skip locked
     ) due
   ));
+  return exists (
+    select from unnest(names) listed(name), (values (true), (false)) kind(resumes), lateral (
+      select from open_runs
+      where name = listed.name and ranked and suspended = resumes and worker is null and not lined and due_at between floor and now()
+      order by due_at limit 1
+    ) due
+  );
 end $$;
 
 -- Goes round the keys of a source from `turn`, and gives up to `most` that have room, each with that room and when

@@ -36,26 +36,11 @@ begin
   );
 end $$;
 
--- Milliseconds until a run that is waiting for its time is due, if there is any.
-create or replace function next_due_in(names text[], ranked_floor timestamptz) returns bigint language plpgsql as $$
-begin
-  return (
-    select greatest(1, ms_until(min(next.due_at)))
-    from unnest(names) listed(name), (values (true), (false)) sort(with_rank), (values (true), (false)) kind(resumes), lateral (
-      select due_at from open_runs
-      where name = listed.name and ranked = with_rank and suspended = resumes and worker is null and not lined
-        and due_at > case when with_rank then ranked_floor - ms(1) else now() end
-      order by due_at limit 1
-    ) next
-    having count(*) > 0
-  );
-end $$;
-
 -- Claims up to args.want runs. Gives their ids, and { turns, tight, sequential, throttled, dueIn }.
 create or replace function claim(args jsonb, names text[], out ids text[], out reply jsonb) language plpgsql as $$
 declare
-  goal integer := args->'want';
-  suspects boolean := args->'takesSuspect';
+  goal integer := (args->'want')::integer;
+  suspects boolean := (args->'takesSuspect')::boolean;
   turns jsonb := args->'turns';
   sweep_at timestamptz := turns->>'sweepAt';
   -- Before any look, so that each start is either seen or rings.
@@ -75,23 +60,30 @@ declare
   running jsonb;
   wait bigint;
   waited bigint;
+  due_in bigint;
   tight boolean;
   sequential boolean := false;
 begin
   ids := '{}';
   -- What was handed back keeps its old time, and so may be waiting for the next sweep.
   if floors.sweep_at = sweep_at then wait := greatest(1, ms_until(sweep_at)); end if;
-  if floors.any_ranked then perform line_up(names, floors.ranked_floor); else rivals := floors.plain; end if;
+  if floors.any_ranked then
+    if line_up(names, floors.ranked_floor) then floors.next_at := now(); end if;
+  elsif cardinality(floors.plain) > 1 then
+    rivals := array(select due from unnest(floors.plain) due order by random());
+  else
+    rivals := coalesce(floors.plain, '{}');
+  end if;
   while cardinality(ids) < goal loop
     if cardinality(rivals) = 0 then
-      exit when not floors.any_ranked;
+      exit when floors.any_ranked is not true;
       rivals := best_sources(names, after, floors.floor, floors.ranked_floor);
       exit when cardinality(rivals) = 0;
       after := (rivals[1]).rank;
     end if;
     source := rivals[1];
     rule := args->'rules'->source.name;
-    most := ceil((goal - cardinality(ids))::numeric / cardinality(rivals));
+    most := (goal - cardinality(ids) - 1) / cardinality(rivals) + 1;
     rivals := rivals[2:];
 
     if args->'limits' <> '{}' or rule ?| '{globalConcurrency,rate}' or rule <> '{}' and not source.plain then
@@ -126,13 +118,16 @@ begin
     if cardinality(taken) >= (case when source.plain then most else 1 end) then rivals := rivals || source; end if;
   end loop;
 
-  turns := turns || jsonb_build_object(
-    'floor', floors.floor, 'rankedFloor', floors.ranked_floor, 'sweepAt', floors.sweep_at, 'serials', serials,
-    'lookAgain', case when ids = '{}' then look_again end
-  );
+  -- Floors count only until a sweep, so they travel only while one is put off.
+  turns := turns - '{floor,rankedFloor,sweepAt,serials,lookAgain}'::text[];
+  if floors.sweep_at is not null then
+    turns := turns || jsonb_build_object('floor', floors.floor, 'rankedFloor', floors.ranked_floor, 'sweepAt', floors.sweep_at, 'serials', serials);
+  end if;
+  if look_again is not null and ids = '{}' then turns := turns || jsonb_build_object('lookAgain', look_again); end if;
+  if floors.next_at is not null then due_in := greatest(1, ms_until(floors.next_at)); end if;
   reply := jsonb_strip_nulls(jsonb_build_object(
     'turns', turns, 'tight', tight, 'sequential', sequential, 'throttled', wait is not null,
-    'dueIn', case when cardinality(ids) >= goal then 0 else least(wait, look_again, next_due_in(names, floors.ranked_floor)) end
+    'dueIn', case when cardinality(ids) >= goal then 0 else least(wait, look_again, due_in) end
   ));
 end $$;
 

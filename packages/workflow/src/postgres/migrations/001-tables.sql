@@ -88,6 +88,9 @@ create sequence outbox_bell;
 -- The bells that a transaction is to ring when it commits.
 create unlogged table knocks (topic text not null) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 
+-- Setting it is the least write that makes a commit wait for the disk.
+create sequence flushes;
+
 create sequence shelf;
 create sequence serials;
 -- Counts the runs that have ever completed, with no row for all workers to contend for.
