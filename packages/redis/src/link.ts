@@ -2,14 +2,13 @@ import { type Logger, StoreError, UsageError } from "@scallion/kernel";
 import { type Call, type Courier, Interruption } from "@scallion/runtime";
 import { type Client, PASSING } from "./client.ts";
 import { Connections } from "./connections.ts";
-import { parseReply, type RawReply, type Script } from "./script.ts";
+import { commandFor, parseReply, type Script } from "./script.ts";
 import type { Listener } from "./subscriber.ts";
 
 /** How long past the deadline a reply is kept for a resend. */
 const RECEIPT_MARGIN = 10 * 60_000;
 
 export type Payloads = ReadonlyArray<string | Buffer>;
-type ScriptCommand = (keyCount: number, args: Payloads) => Promise<RawReply>;
 
 /** An engine's way to Redis. It takes its share of the connections on first use. */
 export class Link {
@@ -73,15 +72,9 @@ export class Link {
   ): Promise<Reply> {
     // Two keys, one of which never exists: while a slot moves, a Cluster then holds the script back, where it
     // would otherwise run it on half of the data.
-    const argv = [base, `${base}meta`, JSON.stringify(args), ...payloads];
+    const argv = ["2", base, `${base}meta`, JSON.stringify(args), ...payloads];
     const calledAt = Date.now();
-    const reply = await this.command((client) => {
-      if (!(script.command in client)) client.defineCommand(script.command, { lua: script.lua });
-      return (client as unknown as Record<string, ScriptCommand>)[`${script.command}Buffer`]?.(
-        2,
-        argv,
-      ) as Promise<RawReply>;
-    });
+    const reply = await this.command((client) => commandFor(client, script).call(client, argv));
     // The server read its clock at some time during the call, so a skew that fits that is kept.
     const now = Number(reply[0]);
     this.#skew = Math.min(Math.max(this.#skew, now - Date.now()), now - calledAt);

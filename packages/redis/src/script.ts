@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
+import type { Client } from "./client.ts";
 import { sources } from "./lua.generated.ts";
 import { prune } from "./prune.ts";
 
@@ -18,8 +19,6 @@ declare const signature: unique symbol;
 
 /** One atomic transition. Its arguments and its reply both travel as JSON. */
 export interface Script<Args, Reply> {
-  /** The ioredis command that runs it. Its hash keeps two versions of Scallion apart on one client. */
-  readonly command: string;
   readonly lua: string;
   /** Its reply may hold bytes that are not UTF-8, each run of which is to come as a Buffer. */
   readonly binary?: true;
@@ -35,21 +34,30 @@ export function script<Args, Reply>(
   body: string,
 ): Script<Args, Reply> {
   const main = `local function main()\n${body}\nend\nreturn { now, cjson.encode((main())), unpack(attachments) }`;
-  let compiled: Pick<Script<Args, Reply>, "command" | "lua"> | undefined;
-  // On first use, since a process runs few of the scripts that it imports.
-  const compile = () => {
-    const lua = HEADERS[effect] + prune([sources.prelude, ...includes].join("\n"), main);
-    compiled = { command: `scallion${createHash("sha256").update(lua).digest("hex").slice(0, 16)}`, lua };
-    return compiled;
-  };
+  let lua: string | undefined;
   return {
-    get command() {
-      return (compiled ?? compile()).command;
-    },
+    // On first use, since a process runs few of the scripts that it imports.
     get lua() {
-      return (compiled ?? compile()).lua;
+      lua ??= HEADERS[effect] + prune([sources.prelude, ...includes].join("\n"), main);
+      return lua;
     },
   };
+}
+
+/** It takes the number of keys, the keys and ARGV, and has its client for `this`. */
+type Command = (argv: ReadonlyArray<string | Buffer>) => Promise<RawReply>;
+const commands = new WeakMap<Client, Map<object, Command>>();
+
+/** The ioredis command that runs a script. */
+export function commandFor(client: Client, script: Pick<Script<never, unknown>, "lua">): Command {
+  const known = commands.get(client)?.get(script);
+  if (known) return known;
+  // The hash keeps two versions of Scallion apart on one client.
+  const name = `scallion${createHash("sha256").update(script.lua).digest("hex").slice(0, 16)}`;
+  client.defineCommand(name, { lua: script.lua });
+  const command: Command = Reflect.get(client, `${name}Buffer`);
+  commands.set(client, (commands.get(client) ?? new Map()).set(script, command));
+  return command;
 }
 
 export function binary<Args, Reply>(plain: Script<Args, Reply>): Script<Args, Reply> {
@@ -60,7 +68,7 @@ export function binary<Args, Reply>(plain: Script<Args, Reply>): Script<Args, Re
 export type Attached<Text> = Text | number;
 
 /** What every script gives. */
-export type RawReply = [now: number | string, json: Buffer, ...attachments: Buffer[]];
+type RawReply = [now: number | string, json: Buffer, ...attachments: Buffer[]];
 
 export function parseReply(
   [, json, ...attachments]: RawReply,

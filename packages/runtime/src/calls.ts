@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SendUncertainError, StoreError } from "@scallion/kernel";
+import { Deadlines } from "./deadlines.ts";
 import { newId } from "./ids.ts";
-import { within } from "./timing.ts";
 
 /**
  * Names one write, so that the store can give a resend the first reply. A store keeps the latest reply for each
@@ -42,12 +42,17 @@ export function pauseAfter(failures: number): Promise<void> {
   return sleep(Math.min(500, 10 * 2 ** failures));
 }
 
+const uncertain = (cause: Error) =>
+  new SendUncertainError(`The write may or may not have been stored. ${cause.message}`, { cause });
+
 /** Makes every driver call end: it gives the reply, or throws within the deadline. */
 export class Courier {
   readonly deadline: number;
   readonly #calls = new Calls();
-  /** The way to end each try of `read` and `write` that is waiting for its reply. */
-  readonly #waiting = new Set<(reason: Error) => void>();
+  readonly #lateness = () => new Interruption(`The server did not answer within ${this.deadline} ms`);
+  readonly #tries = new Deadlines(this.#lateness);
+  /** The tries of `read` and `write`, which end at `close`. */
+  readonly #persisting = new Deadlines(this.#lateness);
   #closed = false;
 
   constructor(deadline: number) {
@@ -65,9 +70,7 @@ export class Courier {
 
   /** Makes one try, for callers that have a loop of their own. */
   try<T>(reply: Promise<T>, ms = this.deadline): Promise<T> {
-    return within(ms, reply, () => {
-      throw new Interruption(`The server did not answer within ${this.deadline} ms`);
-    });
+    return this.#tries.watch(reply, performance.now() + ms);
   }
 
   /** Reads, trying again after each interruption. */
@@ -77,23 +80,13 @@ export class Courier {
 
   /** Writes, resending under one `Call` after each interruption. */
   write<T>(command: (call: Call) => Promise<T>): Promise<T> {
-    const uncertain = (cause: Error) =>
-      new SendUncertainError(`The write may or may not have been stored. ${cause.message}`, { cause });
     return this.#calls.make((call) => this.#persist(() => command(call), uncertain));
   }
 
   close(): void {
     this.#closed = true;
-    for (const interrupt of this.#waiting)
-      interrupt(new Interruption("The engine was closed before the server answered"));
-  }
-
-  /** A driver that is closed while it connects never answers, and the deadline's timer would keep the process alive. */
-  #unlessClosed<T>(reply: Promise<T>): Promise<T> {
-    return new Promise((resolve, reject) => {
-      this.#waiting.add(reject);
-      reply.then(resolve, reject).then(() => this.#waiting.delete(reject));
-    });
+    // A driver that is closed while it connects never answers, and the deadline's timer would keep the process alive.
+    this.#persisting.abandon(() => new Interruption("The engine was closed before the server answered"));
   }
 
   async #persist<T>(attempt: () => Promise<T>, giveUp: (cause: Error) => Error): Promise<T> {
@@ -101,7 +94,7 @@ export class Courier {
     let interruption: Error | undefined;
     for (let failures = 0; ; failures++) {
       try {
-        return await this.try(this.#unlessClosed(attempt()), end - performance.now());
+        return await this.#persisting.watch(attempt(), end);
       } catch (error) {
         // A refusal after an interruption says nothing about the try that was interrupted.
         if (!(error instanceof Interruption)) throw interruption ? giveUp(error as Error) : error;

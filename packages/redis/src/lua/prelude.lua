@@ -108,11 +108,12 @@ end
 local function once(write)
   local key = base .. 'receipt:' .. args.call.line
   local number, first = string.match(redis.call('GET', key) or '', '^(%d+) (.*)$')
-  if tonumber(number or 0) == args.call.number then return cjson.decode(first) end
-  if tonumber(number or 0) > args.call.number then error('a later call has overtaken this one') end
+  number = tonumber(number) or 0
+  if number == args.call.number then return cjson.decode(first) end
+  if number > args.call.number then error('a later call has overtaken this one') end
   local reply, unchanged = write()
   if not unchanged then
-    redis.call('SET', key, args.call.number .. ' ' .. cjson.encode(reply), 'PX', args.call.keep)
+    redis.call('SET', key, integer(args.call.number) .. ' ' .. cjson.encode(reply), 'PX', args.call.keep)
   end
   return reply
 end
