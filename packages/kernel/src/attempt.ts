@@ -153,7 +153,7 @@ export class Attempt extends Onion<Ctx> {
   protected override reveal(result: Result): Result {
     const { outcome, value } = this.#judge(result);
     if (!this.#ended) this.subject.outcome = outcome;
-    if (outcome === "completed") return succeeded(value);
+    if (outcome === "completed") return result.failed ? succeeded(value) : result;
     return this.#abort && this.#rules.onAbort === "resolve" ? succeeded(undefined) : failed(value);
   }
 

@@ -44,14 +44,11 @@ export abstract class Onion<Subject> {
     let returned = false;
 
     const next = (keys?: unknown): Promise<unknown> => {
-      const promise = new Inner();
-      if (inner) promise.settle(failed(new UsageError("next() was called twice")));
-      else if (returned) promise.settle(failed(new UsageError("next() was called after its middleware had returned")));
-      else {
-        inner = promise;
-        this.descend(depth + 1, keys, (result) => promise.settle(this.reveal(result)));
-      }
-      return promise;
+      if (inner) return refusal("next() was called twice");
+      if (returned) return refusal("next() was called after its middleware had returned");
+      inner = new Inner();
+      this.descend(depth + 1, keys, (result) => inner?.settle(this.reveal(result)));
+      return inner;
     };
 
     const finish: Leave = (own) => {
@@ -131,6 +128,12 @@ class Inner extends Promise<unknown> {
     } else this.#resolve(result.value);
     this.onSettled?.(result);
   }
+}
+
+function refusal(reason: string): Inner {
+  const promise = new Inner();
+  promise.settle(failed(new UsageError(reason)));
+  return promise;
 }
 
 /** An onion around a function, with no rules of its own. */

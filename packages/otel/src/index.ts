@@ -13,6 +13,7 @@ import {
 import { type Ctx, type Headers, type Plugin, UsageError } from "@scallion/kernel";
 import * as conventions from "./conventions.ts";
 import { Meters } from "./metrics.ts";
+import { Overlay } from "./overlay.ts";
 import { attemptSpans, batchSpans, type Ending, type SpanType, sendSpans, stepSpans } from "./spans.ts";
 
 export interface OtelOptions {
@@ -23,6 +24,8 @@ export interface OtelOptions {
   /** By default, the global one. */
   propagator?: Pick<TextMapPropagator, "inject" | "extract">;
 }
+
+const ROOT = Overlay.over(ROOT_CONTEXT);
 
 const textHeaders: TextMapGetter<Headers> = {
   keys: (headers) => Object.keys(headers),
@@ -42,7 +45,7 @@ export function otel(options: OtelOptions = {}): Plugin {
     throw new UsageError(`Invalid options for otel(): Unrecognized key: "${key}"`);
   const tracer = guarded(() => tracerProvider.getTracer(conventions.SCOPE));
   const meters = new Meters(meterProvider);
-  const senderOf = (headers: Headers) => propagator.extract(ROOT_CONTEXT, headers, textHeaders);
+  const senderOf = (headers: Headers) => propagator.extract(ROOT, headers, textHeaders);
 
   const [attempts, batches] = [attemptSpans(senderOf), batchSpans(senderOf)];
 
@@ -54,7 +57,7 @@ export function otel(options: OtelOptions = {}): Plugin {
       const span = tracer?.startSpan(name, { kind: type.kind, attributes, root: links !== undefined, links }, parent);
       if (span?.isRecording()) recorded = span;
       if (type.detailsOf) recorded?.setAttributes(type.detailsOf(subject));
-      return span && trace.setSpan(parent, span);
+      return span && trace.setSpan(Overlay.over(parent), span);
     });
     const working = inside ? context.with(inside, work) : work();
     const span = recorded;

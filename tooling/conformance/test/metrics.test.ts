@@ -1,9 +1,10 @@
-import { context, propagation } from "@opentelemetry/api";
+import { context, propagation, ROOT_CONTEXT, trace } from "@opentelemetry/api";
 import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
 import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
-import { forever, latch } from "@scallion/harness";
+import { forever, latch, seeded } from "@scallion/harness";
 import { carry, giveHeaders, requestHeaders, requestId, takeHeaders } from "@scallion/headers";
 import { otel } from "@scallion/otel";
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { onEachEngine } from "./support.ts";
 
@@ -66,6 +67,29 @@ onEachEngine(({ driver, setUp }) => {
         2,
         true,
       ]);
+  });
+
+  test("the context of a handler takes values as OpenTelemetry's own does", async () => {
+    const [it, given] = [setUp({ middleware: [otel()] }), []];
+    it.handle(() => void given.push(context.active()));
+    await it.send();
+    await it.engine.drain();
+    const keys = [Symbol("a"), Symbol("b"), Symbol("c")];
+    const changes = fc.array(fc.tuple(fc.constantFrom("setValue", "deleteValue"), fc.constantFrom(...keys), fc.nat()));
+    const versionsOf = (first, all) => {
+      const versions = [first];
+      for (const [change, key, value] of all) versions.push(versions.at(-1)[change](key, value));
+      return versions;
+    };
+    const valuesIn = (version) => keys.map((key) => version.getValue(key));
+    expect(trace.getSpan(given[0])).toBeDefined();
+    const property = fc.property(changes, (all) => {
+      const versions = versionsOf(given[0], all);
+      expect(versions.map(valuesIn)).toEqual(versionsOf(ROOT_CONTEXT, all).map(valuesIn));
+      expect(trace.getSpan(versions.at(-1))).toBe(trace.getSpan(given[0]));
+      expect(trace.getSpan(trace.deleteSpan(versions.at(-1)))).toBeUndefined();
+    });
+    fc.assert(property, seeded(100));
   });
 
   test("baggage reaches the handler", async () => {
