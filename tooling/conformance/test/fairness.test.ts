@@ -130,28 +130,28 @@ onJobsAndRuns(({ setUp, Work, Other }) => {
       failures: fc.nat(2),
       cancel: fc.nat(5),
     });
+    const { engine, twin } = setUp();
+    const [log, busy] = [[], new Set()];
+    const handler = async ({ n, key, failures }, ctx) => {
+      log.push({ n, key, overlaps: busy.has(key) });
+      busy.add(key);
+      await turn();
+      busy.delete(key);
+      if (ctx.attempt <= failures) throw new Error("again");
+    };
+    const workers = range(2).map(() => twin().handle(Work, handler, { ordered: true, backoff: 2 }));
+    await Promise.all(workers.map((worker) => worker.work()));
+    let sent = 0;
     const property = fc.asyncProperty(fc.array(job, { minLength: 5, maxLength: 40 }), async (plan) => {
-      const { engine, twin } = setUp();
-      const [log, busy] = [[], new Set()];
-      const handler = async ({ n, key, failures }, ctx) => {
-        log.push({ n, key, overlaps: busy.has(key) });
-        busy.add(key);
-        await turn();
-        busy.delete(key);
-        if (ctx.attempt <= failures) throw new Error("again");
-      };
-      const workers = range(2).map(() => twin().handle(Work, handler, { ordered: true, backoff: 2 }));
-      await Promise.all(workers.map((worker) => worker.work()));
       const jobs = await engine.sendMany(
-        plan.map((each, n) => ({
+        plan.map((each) => ({
           task: Work,
-          input: { ...each, n },
+          input: { ...each, n: sent++ },
           options: { key: each.key, priority: each.priority },
         })),
       );
       for (const [n, { cancel }] of plan.entries()) if (cancel === 0) await jobs[n].cancel();
       await Promise.all(jobs.map((each, n) => (plan[n].cancel === 0 ? each.result().catch(() => {}) : each.result())));
-      await Promise.all([engine, ...workers].map((engine) => engine.close()));
       expect(log.filter(({ overlaps }) => overlaps)).toEqual([]);
       for (const key of new Set(plan.map((each) => each.key))) {
         const order = log.filter((entry) => entry.key === key).map(({ n }) => n);
