@@ -37,7 +37,7 @@ class Columns {
   }
 
   toJSON(): object {
-    const { write, position, kind, attempt, status, took } = this;
+    const { write, position, kind, attempt, status, branch, took } = this;
     return {
       ...this,
       write: literal(write),
@@ -45,6 +45,7 @@ class Columns {
       kind: literal(kind),
       attempt: literal(attempt),
       status: literal(status),
+      branch: branch.some((each) => typeof each === "string") ? branch : undefined,
       took: literal(took),
     };
   }

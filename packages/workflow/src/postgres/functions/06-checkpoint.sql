@@ -4,11 +4,15 @@ create or replace function append_entries(entries jsonb, lost integer[]) returns
 begin
   insert into history (run, position, name, kind, attempt, status, branch, took, value)
   select entry.run, entry.position, entry.name, entry.kind, entry.attempt, entry.status, entry.branch, entry.took, entry.value
-  from jsonb_to_record(entries) list(
-    write integer[], run text[], position integer[], name text[], kind text[], attempt integer[], status text[],
-    branch text[], took bigint[], value text[], resent boolean
-  ), unnest(write, run, list.position, name, kind, attempt, status, branch, took, value)
-    entry(write, run, position, name, kind, attempt, status, branch, took, value)
+  from (
+    -- In `from`, each list would first be copied into a table of its own.
+    select resent, unnest(write), unnest(run), unnest(list.position), unnest(name), unnest(kind), unnest(attempt), unnest(status),
+      unnest(branch), unnest(took), unnest(value)
+    from jsonb_to_record(entries) list(
+      write integer[], run text[], position integer[], name text[], kind text[], attempt integer[], status text[],
+      branch text[], took bigint[], value text[], resent boolean
+    )
+  ) entry(resent, write, run, position, name, kind, attempt, status, branch, took, value)
   where entry.write <> all(lost)
     and not (resent and exists (select from history where history.run = entry.run and history.position = entry.position));
 end $$;
@@ -46,9 +50,8 @@ begin
   if (args->'awaitsEvents')::boolean then perform pg_advisory_xact_lock_shared(lock_key('events')); end if;
 
   with given as (
-    select claim.id, claim.token, place::integer - 1 as place
-    from jsonb_to_record(args) list(ids text[], tokens bigint[]), unnest(ids, tokens) with ordinality claim(id, token, place)
-    order by claim.id collate "C"
+    select unnest(ids) collate "C" as id, unnest(tokens) as token, generate_series(0, cardinality(ids) - 1) as place
+    from jsonb_to_record(args) list(ids text[], tokens bigint[]) order by id
   ), fenced as (
     select place, coalesce((
       select standing_of(run.worker = worker_id and run.token = given.token, run.ending, run.undoing)

@@ -30,13 +30,20 @@ begin
   return end_runs(endings);
 end $$;
 
+-- The items at these distinct places of a list, from 0. To build a list is slow, and it is mostly all of them.
+create or replace function items_at(list jsonb, places integer[]) returns jsonb language plpgsql as $$
+begin
+  if cardinality(places) = jsonb_array_length(list) then return list; end if;
+  return (select jsonb_agg(list->place) from unnest(places) place);
+end $$;
+
 -- Applies each settlement whose claim still stands. Gives { refused, woke }.
 create or replace function settle(worker_id text, settlements jsonb) returns jsonb language plpgsql as $$
 declare
   refused jsonb;
-  completed jsonb;
-  failed jsonb;
-  backs jsonb;
+  completed integer[];
+  failed integer[];
+  backs integer[];
   cancelled text[];
   undone text[];
   woke boolean;
@@ -46,29 +53,29 @@ begin
     perform lock_runs(texts(jsonb_path_query_array(settlements, '$[*].id') || jsonb_path_query_array(settlements, '$[*].parent')));
   end if;
   with given as (
-    select item, place - 1 as place, item->>'id' as id, case when item ? 'undone' then 'undone' else item->>'to' end as fate
-    from jsonb_array_elements(settlements) with ordinality listed(item, place)
-    order by item->>'id' collate "C"
+    select (item->>'id') collate "C" as id, (item->'token')::bigint as token, place::integer - 1 as place,
+      case when item ? 'undone' then 'undone' else item->>'to' end as fate
+    from jsonb_array_elements(settlements) with ordinality listed(item, place) order by id
   ), fenced as (
     select given.*, coalesce((
-      select standing_of(run.worker = worker_id and run.token = (item->'token')::bigint, run.ending, run.undoing)
+      select standing_of(run.worker = worker_id and run.token = given.token, run.ending, run.undoing)
       from open_runs run where run.id = given.id for no key update
     ), 'lost') as standing
     from given offset 0
   )
   select
     coalesce(jsonb_agg(jsonb_build_array(place, coalesce(nullif(standing, 'lost'), loss_of(id)))) filter (where standing <> 'stands'), '[]'),
-    jsonb_agg(item) filter (where standing = 'stands' and fate = 'completed'),
-    jsonb_agg(item) filter (where standing = 'stands' and fate = 'failed'),
-    jsonb_agg(item) filter (where standing = 'stands' and fate in ('retrying', 'released', 'suspended')),
+    array_agg(place) filter (where standing = 'stands' and fate = 'completed'),
+    array_agg(place) filter (where standing = 'stands' and fate = 'failed'),
+    array_agg(place) filter (where standing = 'stands' and fate in ('retrying', 'released', 'suspended')),
     array_agg(id) filter (where standing = 'stands' and fate = 'undone'),
     array_agg(id) filter (where standing = 'cancelled')
   into refused, completed, failed, backs, undone, cancelled from fenced;
 
   woke := backs is not null;
-  if backs is not null then perform put_back(backs); end if;
-  if completed is not null then woke := end_runs(completed) or woke; end if;
-  if failed is not null then woke := conclude(failed) or woke; end if;
+  if backs is not null then perform put_back(items_at(settlements, backs)); end if;
+  if completed is not null then woke := end_runs(items_at(settlements, completed)) or woke; end if;
+  if failed is not null then woke := conclude(items_at(settlements, failed)) or woke; end if;
   if cancelled is not null then woke := conclude(endings_of(cancelled, 'cancelled')) or woke; end if;
   if undone is not null then woke := end_undone(undone) or woke; end if;
   return jsonb_build_object('refused', refused, 'woke', woke);
