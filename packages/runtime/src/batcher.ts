@@ -14,11 +14,32 @@ export interface BatcherOptions<Item, Reply> {
   leastBeside?: number;
 }
 
-interface Entry<Item, Reply> {
+/** Hears how a write went. Neither method may throw. */
+export interface Receiver<Reply> {
+  onReply(reply: Reply): void;
+  onFailure(error: unknown): void;
+}
+
+// These two are no literals, for the reason that `ClaimedItem` gives.
+class Promised<Reply> implements Receiver<Reply> {
+  onReply!: (reply: Reply) => void;
+  onFailure!: (error: unknown) => void;
+  readonly promise = new Promise<Reply>((resolve, reject) => {
+    this.onReply = resolve;
+    this.onFailure = reject;
+  });
+}
+
+class Entry<Item, Reply> {
   readonly item: Item;
   readonly size: number;
-  resolve(reply: Reply): void;
-  reject(error: unknown): void;
+  readonly receiver: Receiver<Reply>;
+
+  constructor(item: Item, size: number, receiver: Receiver<Reply>) {
+    this.item = item;
+    this.size = size;
+    this.receiver = receiver;
+  }
 }
 
 const WORTH_HALVING = 64;
@@ -52,14 +73,22 @@ export class Batcher<Item, Reply> {
   }
 
   add(item: Item): Promise<Reply> {
+    const receiver = new Promised<Reply>();
+    this.submit(item, receiver);
+    return receiver.promise;
+  }
+
+  /** As `add`, with no promise. `receiver` is called outside the caller's async context. */
+  submit(item: Item, receiver: Receiver<Reply>): void {
     if (this.#full) {
       const cause = `over ${MOST_WAITING_MIB} MiB of earlier sends are waiting for the server`;
-      return Promise.reject(new StoreError(`Not sent: ${cause}. Await those, then send again`));
+      receiver.onFailure(new StoreError(`Not sent: ${cause}. Await those, then send again`));
+      return;
     }
     const size = this.#options.size(item);
     this.#waitingBytes += size + OVERHEAD;
     this.#flushSoon();
-    return new Promise((resolve, reject) => this.#queue.push({ item, size, resolve, reject }));
+    this.#queue.push(new Entry(item, size, receiver));
   }
 
   /** Resolves once every item that was added has its answer. */
@@ -102,13 +131,13 @@ export class Batcher<Item, Reply> {
     this.#inFlight++;
     try {
       const replies = await this.#write(batch.map((entry) => entry.item));
-      batch.forEach((entry, index) => {
+      batch.forEach(({ receiver }, index) => {
         const reply = replies[index] as Reply | Error;
-        if (reply instanceof Error) entry.reject(reply);
-        else entry.resolve(reply);
+        if (reply instanceof Error) receiver.onFailure(reply);
+        else receiver.onReply(reply);
       });
     } catch (error) {
-      for (const entry of batch) entry.reject(error);
+      for (const { receiver } of batch) receiver.onFailure(error);
       if (error instanceof SendUncertainError) this.#refuseQueued(error);
     }
     this.#inFlight--;
@@ -137,7 +166,7 @@ export class Batcher<Item, Reply> {
     const error = notSent(cause);
     this.#compact();
     this.#waitingBytes = 0;
-    for (const entry of this.#queue.splice(0)) entry.reject(error);
+    for (const { receiver } of this.#queue.splice(0)) receiver.onFailure(error);
   }
 }
 

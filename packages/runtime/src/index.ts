@@ -1,5 +1,5 @@
 export { Alarm } from "./alarm.ts";
-export { Batcher } from "./batcher.ts";
+export { Batcher, type Receiver } from "./batcher.ts";
 export { type Call, Courier, Interruption, pauseAfter } from "./calls.ts";
 export { DeadLetters, type DeadRecord, type Shelf } from "./dead-letters.ts";
 export { Engine } from "./engine.ts";

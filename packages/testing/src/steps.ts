@@ -43,15 +43,16 @@ export class Steps implements Plugin {
    */
   follow(source: RunSource): RunSource {
     const checkpoint = source.checkpoint.bind(source);
-    source.checkpoint = async (write) => {
+    source.checkpoint = (write, receiver) => {
       const done = write.entries.filter(({ kind, status }) => kind === "step" && status === "completed");
       const crash = [...this.crashes].find(
         ({ workflow, step }) => workflow === this.#workflows.get(write.id) && done.some(({ name }) => name === step),
       );
-      if (!crash) return checkpoint(write);
+      if (!crash) return checkpoint(write, receiver);
       this.crashes.delete(crash);
-      if (crash.stored) await checkpoint(write);
-      return { loss: "released" };
+      const lose = () => receiver.onReply({ loss: "released" });
+      if (crash.stored) checkpoint(write, { onReply: lose, onFailure: (error) => receiver.onFailure(error) });
+      else lose();
     };
     return source;
   }

@@ -5,6 +5,7 @@ import type {
   Loss,
   NewWork,
   Original,
+  Receiver,
   Rules,
   ScheduleStore,
   Settlement,
@@ -177,7 +178,7 @@ export type Checkpointed =
 
 export interface RunSource extends Source<ClaimedRun> {
   /** Appends to a run's history and answers its waits, batched with other runs'. Safe to send twice. */
-  checkpoint(checkpoint: Checkpoint): Promise<Checkpointed>;
+  checkpoint(checkpoint: Checkpoint, receiver: Receiver<Checkpointed>): void;
 }
 
 export interface TriggerName {

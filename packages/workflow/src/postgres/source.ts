@@ -11,6 +11,7 @@ import {
   Lifeline,
   type Loss,
   newId,
+  type Receiver,
   type WorkSettings,
 } from "@scallion/runtime";
 import type { Checkpoint, Checkpointed, ClaimedRun, Demand, RunSource } from "../store.ts";
@@ -104,8 +105,8 @@ export class PostgresSource implements RunSource {
     return { ...summary, items: rows.map((row) => new RunFromRow(row, call.number, rules[row[1]], queueLimited)) };
   }
 
-  checkpoint(checkpoint: Checkpoint): Promise<Checkpointed> {
-    return this.#checkpoints.add(checkpoint);
+  checkpoint(checkpoint: Checkpoint, receiver: Receiver<Checkpointed>): void {
+    this.#checkpoints.submit(checkpoint, receiver);
   }
 
   async beat(known?: readonly Claim[]): Promise<Heartbeat> {
@@ -152,7 +153,8 @@ export class PostgresSource implements RunSource {
 
   async #write(batch: readonly Checkpoint[]): Promise<Checkpointed[]> {
     const { database, notifier } = this.#parts;
-    const branches = batch.flatMap((checkpoint) => checkpoint.waits?.flatMap((wait) => wait.branches) ?? []);
+    const waiting = batch.filter(({ waits }) => waits);
+    const branches = waiting.flatMap(({ waits = [] }) => waits.flatMap((wait) => wait.branches));
     const args = {
       worker: this.#worker,
       ...toArguments(batch),
@@ -164,7 +166,7 @@ export class PostgresSource implements RunSource {
     if (branches.some(({ child }) => child)) notifier.tell("work");
     notifier.tell(
       "changed",
-      batch.flatMap(({ id, state }) => (state ? id : [])),
+      batch.filter(({ state }) => state).map(({ id }) => id),
     );
     return replies;
   }

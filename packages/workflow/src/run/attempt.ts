@@ -1,4 +1,4 @@
-import { TimeoutError } from "@scallion/kernel";
+import { type Ctx, type StepInfo, TimeoutError } from "@scallion/kernel";
 import { Conditions, within } from "@scallion/runtime";
 import type { Slot } from "../store.ts";
 import type { Step } from "./context.ts";
@@ -42,6 +42,21 @@ export class StepAttempt implements Step {
       this.abort(error);
       throw error;
     });
+  }
+}
+
+/** That attempt as `aroundStep` hooks see it. It is no literal, for the reason that `ClaimedItem` gives. */
+export class HookedStep implements StepInfo {
+  readonly name: string;
+  readonly attempt: number;
+  readonly undo: boolean;
+  readonly ctx: Ctx;
+
+  constructor({ name, attempt, kind }: Slot, ctx: Ctx) {
+    this.name = name;
+    this.attempt = attempt;
+    this.undo = kind === "undo";
+    this.ctx = ctx;
   }
 }
 

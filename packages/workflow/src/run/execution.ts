@@ -1,9 +1,18 @@
 import { CancelledError, type Ctx, PermanentError, ReleasedError, ScallionError } from "@scallion/kernel";
 import { around, type Ending, isThenable, type MaybePromise } from "@scallion/kernel/engine";
-import { ABORT_GRACE, type Charge, Execution, type Loss, type Route, type Settlement } from "@scallion/runtime";
+import {
+  ABORT_GRACE,
+  type Charge,
+  Execution,
+  type Loss,
+  type Receiver,
+  type Route,
+  type Settlement,
+} from "@scallion/runtime";
 import type { Workflow } from "../contract.ts";
-import type { ClaimedRun, RunSettlement, RunSource, Slot } from "../store.ts";
-import { Journal } from "./journal.ts";
+import type { Checkpoint, Checkpointed, ClaimedRun, RunSettlement, RunSource, Slot } from "../store.ts";
+import { HookedStep } from "./attempt.ts";
+import { Journal, type JournalHost } from "./journal.ts";
 import { addOperations } from "./operations.ts";
 import { never, Pass, type PassHost, type Toolkit } from "./pass.ts";
 import { Unwinder } from "./undo.ts";
@@ -25,7 +34,9 @@ const PARK_TIME = 60_000;
 const DEEPEST_CAUSE = 8;
 
 /** One attempt at a run, or one resume: the handler replays its history, then goes on until it ends or suspends. */
-export class RunExecution extends Execution<ClaimedRun> {
+export class RunExecution extends Execution<ClaimedRun> implements JournalHost, PassHost {
+  readonly workflow: Workflow;
+  readonly #source: RunSource;
   readonly #journal: Journal;
   readonly #pass: Pass;
   readonly #resumed: boolean;
@@ -38,31 +49,56 @@ export class RunExecution extends Execution<ClaimedRun> {
 
   constructor(run: ClaimedRun, route: Route, workflow: Workflow, workbench: Workbench) {
     super(run, route);
-    const { ctx, hooks } = this.chain;
+    this.workflow = workflow;
+    this.#source = workbench.source;
     this.#resumed = run.history.length + run.waits.length > 0;
-    this.#journal = new Journal(run, {
-      write: (checkpoint) => workbench.source.checkpoint(checkpoint),
-      rest: (waiting) => (waiting ? this.interrupt("suspended", SUSPENDED) : this.#pass.unwinder?.rest()),
-      cancel: () => super.abort("cancelled"),
-      lose: (loss) => {
-        this.#journal.halt();
-        this.abort(loss);
-      },
-      warn: (err) => ctx.logger.warn({ err }, "A checkpoint failed, and is being resent"),
-    });
-    const host: PassHost = {
-      ctx,
-      workflow,
-      aroundStep: (step, core) => (hooks.aroundStep.length > 0 ? around(hooks.aroundStep, step, core) : core()),
-      stepFailed: ({ name, kind }, error, delay) => {
-        this.logFailure(`The ${kind} "${name}"`, error, delay);
-        this.report(error, delay, name);
-      },
-      park: (reason) => this.#park(reason),
-    };
-    this.#pass = new Pass(run, this.#journal, host, workbench.toolkit);
+    this.#journal = new Journal(run, this);
+    this.#pass = new Pass(run, this.#journal, this, workbench.toolkit);
     if (run.undoing) this.#pass.unwinder = new Unwinder(this.#pass);
-    addOperations(ctx, this.#pass, this.#resumed, () => (workbench.stopping ? this.#stepAside() : Promise.resolve()));
+    const checkpoint = () => (workbench.stopping ? this.#stepAside() : Promise.resolve());
+    addOperations(this.ctx, this.#pass, this.#resumed, checkpoint);
+  }
+
+  get ctx(): Ctx {
+    return this.chain.ctx;
+  }
+
+  write(checkpoint: Checkpoint, receiver: Receiver<Checkpointed>): void {
+    this.#source.checkpoint(checkpoint, receiver);
+  }
+
+  rest(waiting: boolean): void {
+    if (waiting) this.interrupt("suspended", SUSPENDED);
+    else this.#pass.unwinder?.rest();
+  }
+
+  cancel(): void {
+    super.abort("cancelled");
+  }
+
+  lose(loss: Loss): void {
+    this.#journal.halt();
+    this.abort(loss);
+  }
+
+  warn(err: unknown): void {
+    this.ctx.logger.warn({ err }, "A checkpoint failed, and is being resent");
+  }
+
+  aroundStep(slot: Slot, core: () => Promise<unknown>): Promise<unknown> {
+    const layers = this.chain.hooks.aroundStep;
+    return layers.length > 0 ? around(layers, new HookedStep(slot, this.ctx), core) : core();
+  }
+
+  stepFailed({ name, kind }: Slot, error: unknown, delay: number | undefined): void {
+    this.logFailure(`The ${kind} "${name}"`, error, delay);
+    this.report(error, delay, name);
+  }
+
+  park(reason: string): void {
+    this.#parked = true;
+    this.ctx.logger.error(`The run is parked until a deploy makes its code fit its history: ${reason}`);
+    this.interrupt("released", new ReleasedError(`The run is parked: ${reason}`));
   }
 
   /** A run parses once. If the schema changed the input, by a default or a transform, every resume gets that. */
@@ -176,12 +212,6 @@ export class RunExecution extends Execution<ClaimedRun> {
       if (from) return from.name;
     }
     return undefined;
-  }
-
-  #park(reason: string): void {
-    this.#parked = true;
-    this.chain.ctx.logger.error(`The run is parked until a deploy makes its code fit its history: ${reason}`);
-    this.interrupt("released", new ReleasedError(`The run is parked: ${reason}`));
   }
 }
 

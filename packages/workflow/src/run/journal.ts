@@ -1,5 +1,5 @@
 import { ReleasedError } from "@scallion/kernel";
-import { Conditions, coalesced, type Loss, pauseAfter, within } from "@scallion/runtime";
+import { Conditions, coalesced, type Loss, pauseAfter, type Receiver, within } from "@scallion/runtime";
 import {
   type Checkpoint,
   type Checkpointed,
@@ -14,7 +14,7 @@ import {
 import { keyOf, Playhead } from "./playhead.ts";
 
 export interface JournalHost {
-  write(checkpoint: Checkpoint): Promise<Checkpointed>;
+  write(checkpoint: Checkpoint, receiver: Receiver<Checkpointed>): void;
   /** The handler can go no further, no step is in flight and everything is stored. Says whether it awaits a wait. */
   rest(waiting: boolean): void;
   /** The run has been cancelled. */
@@ -42,14 +42,14 @@ const isProgress = ({ entry, wait }: Change) =>
   wait !== undefined || (entry !== undefined && entry.kind !== "intent" && entry.kind !== "input");
 
 /** One attempt's view of a run's history. It has one write in flight at a time, so it knows each entry's position. */
-export class Journal {
+export class Journal implements Receiver<Checkpointed> {
   /** Whether this attempt has stored anything. */
   progressed = false;
   readonly #run: ClaimedRun;
   readonly #host: JournalHost;
   readonly #playhead = new Playhead(() => this.#rest());
   readonly #conditions = new Conditions();
-  readonly #flushSoon = coalesced(() => void this.#flush());
+  readonly #flushSoon = coalesced(() => this.#flush());
   /** The waits that have begun and have no outcome yet. */
   readonly #waits = new Map<string, Slot>();
   #changes: Change[] = [];
@@ -61,6 +61,9 @@ export class Journal {
   /** State from before this version was published by an earlier pass. */
   #freshFrom: number;
   #writing = false;
+  /** The changes that the latest write has, and how often in a row it has failed. */
+  #batch: readonly Change[] | undefined;
+  #failures = 0;
   #state: "open" | "closing" | "halted" = "open";
   #pollTimer: ReturnType<typeof setTimeout> | undefined;
   #nextDeadline = 0;
@@ -184,6 +187,18 @@ export class Journal {
     this.#conditions.check();
   }
 
+  onReply(reply: Checkpointed): void {
+    this.#failures = 0;
+    this.#absorb(this.#batch as readonly Change[], reply);
+    if (this.#changes.length > 0) this.#flush();
+    else this.#stopWriting();
+  }
+
+  onFailure(error: unknown): void {
+    if (this.#failures === 0 && !this.halted) this.#host.warn(error);
+    void pauseAfter(this.#failures++).then(() => this.#flush());
+  }
+
   #dropChanges(): void {
     for (const { stored } of this.#changes.splice(0))
       stored?.reject(new ReleasedError("The run was aborted before this was stored"));
@@ -234,18 +249,13 @@ export class Journal {
     this.#flushSoon();
   }
 
-  async #flush(): Promise<void> {
-    let failures = 0;
-    do {
-      try {
-        const batch = this.#nextBatch();
-        if (!this.halted) this.#absorb(batch, await this.#host.write(this.#checkpointOf(batch, failures > 0)));
-        failures = 0;
-      } catch (error) {
-        if (failures === 0 && !this.halted) this.#host.warn(error);
-        await pauseAfter(failures++);
-      }
-    } while (!this.halted && (this.#changes.length > 0 || failures > 0));
+  #flush(): void {
+    this.#batch = this.#nextBatch();
+    if (this.halted) this.#stopWriting();
+    else this.#host.write(this.#checkpointOf(this.#batch, this.#failures > 0), this);
+  }
+
+  #stopWriting(): void {
     this.#writing = false;
     this.#watchWaits();
     this.#settle();

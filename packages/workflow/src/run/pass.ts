@@ -5,7 +5,6 @@ import {
   ExpiredError,
   NotFoundError,
   PermanentError,
-  type StepInfo,
   WaitTimeoutError,
 } from "@scallion/kernel";
 import { ambient, type Frame } from "@scallion/kernel/engine";
@@ -35,13 +34,22 @@ export interface Toolkit {
 export interface PassHost {
   readonly ctx: Ctx;
   readonly workflow: Workflow;
-  aroundStep(step: StepInfo, run: () => Promise<unknown>): Promise<unknown>;
+  aroundStep(slot: Slot, run: () => Promise<unknown>): Promise<unknown>;
   stepFailed(slot: Slot, error: unknown, delay: number | undefined): void;
   /** The code and the history disagree, in a way that only a deploy can mend. */
   park(reason: string): void;
 }
 
 export const never = (): Promise<never> => new Promise(() => {});
+
+/** It is no literal, for the reason that `ClaimedItem` gives: one in the old generation would keep its whole run alive. */
+class Part implements Frame {
+  readonly ctx: Ctx;
+
+  constructor(ctx: Ctx) {
+    this.ctx = ctx;
+  }
+}
 
 /** One pass of a handler over its run: what all its operations share. */
 export class Pass {
@@ -66,8 +74,8 @@ export class Pass {
     this.journal = journal;
     this.host = host;
     this.toolkit = toolkit;
-    this.#stepFrame = { ctx: host.ctx };
-    this.#handlerFrame = { ctx: host.ctx };
+    this.#stepFrame = new Part(host.ctx);
+    this.#handlerFrame = new Part(host.ctx);
     for (const { name, kind } of [...run.history, ...run.waits]) {
       if (kind !== "undone") this.#recordedKinds.set(name, operationOf(kind));
       else this.#timesUndone = (this.#timesUndone ?? new Map()).set(name, (this.#timesUndone?.get(name) ?? 0) + 1);

@@ -62,8 +62,7 @@ async function attemptOnce(pass: Pass, slot: Slot, body: Body, settings: StepSet
   journal.enter(undoable);
   try {
     if (undoable && !inDoubt) await journal.store({ entry: intentOf(slot) });
-    const info = { name, attempt, undo: kind === "undo", ctx: host.ctx };
-    const result = await host.aroundStep(info, () => step.limit(execute(pass, step, body), settings.timeout));
+    const result = await host.aroundStep(slot, () => step.limit(execute(pass, step, body), settings.timeout));
     if (undoable) returned = { result };
     // An undo's result is of no use, and must not fail an undo that has happened.
     const value = kind === "undo" ? "" : toolkit.serializer.encode(result, `the result of the step "${name}"`);
