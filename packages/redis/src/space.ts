@@ -73,10 +73,8 @@ export class Space {
   /** Runs a script that uses `once`. */
   async write<Args, Reply>(script: Script<WithCall<Args>, Reply>, args: Args, payloads?: Payloads): Promise<Reply> {
     await this.open();
-    const { link, base } = this;
-    return await link.courier.write((call) =>
-      link.run(script, base, { call: link.receipt(call), ...args, ...this.#common }, payloads),
-    );
+    const { link } = this;
+    return await link.courier.write((call) => this.#run(script, { call: link.receipt(call), ...args }, payloads));
   }
 
   /** The sends that these tokens guard are on record elsewhere, so the tokens need only outlast a straggler. */

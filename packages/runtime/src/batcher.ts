@@ -129,22 +129,27 @@ export class Batcher<Item, Reply> {
 
   async #send(batch: Entry<Item, Reply>[]): Promise<void> {
     this.#inFlight++;
+    let replies: ReadonlyArray<Reply | Error> | undefined;
     try {
-      const replies = await this.#write(batch.map((entry) => entry.item));
-      batch.forEach(({ receiver }, index) => {
-        const reply = replies[index] as Reply | Error;
-        if (reply instanceof Error) receiver.onFailure(reply);
-        else receiver.onReply(reply);
-      });
+      replies = await this.#write(batch.map((entry) => entry.item));
     } catch (error) {
       for (const { receiver } of batch) receiver.onFailure(error);
       if (error instanceof SendUncertainError) this.#refuseQueued(error);
     }
+    if (replies) this.#answer(batch, replies);
     this.#inFlight--;
     const waiting = this.#queue.length - this.#head;
     // Those just answered may be on their way back, and would otherwise always be a batch behind these few.
     if (waiting > 0 && waiting < this.#options.leastBeside) setImmediate(this.#flushSoon);
     else this.#flushSoon();
+  }
+
+  #answer(batch: readonly Entry<Item, Reply>[], replies: ReadonlyArray<Reply | Error>): void {
+    batch.forEach(({ receiver }, index) => {
+      const reply = replies[index] as Reply | Error;
+      if (reply instanceof Error) receiver.onFailure(reply);
+      else receiver.onReply(reply);
+    });
   }
 
   #write(items: Item[]): Promise<ReadonlyArray<Reply | Error>> {

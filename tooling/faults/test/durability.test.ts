@@ -27,7 +27,7 @@ async function withSlowCommits() {
       await sql`select pg_cancel_backend(${pid})`;
     });
   }
-  return { it, sql, waiting, stall, resume: () => requireStandby("") };
+  return { it, sql, url, waiting, stall, resume: () => requireStandby("") };
 }
 
 test("a start that rang is answered only once it is durable: to its sender, to a resend and to a duplicate", async () => {
@@ -44,6 +44,18 @@ test("a start that rang is answered only once it is durable: to its sender, to a
 
   await resume();
   expect([(await start).duplicate, (await repeat).duplicate]).toEqual([false, true]);
+});
+
+test("a role that may only draw from sequences is not refused after its start has committed", async () => {
+  const { sql, url } = await withSlowCommits();
+  await sql.unsafe(`
+    create role sender login password 'sender';
+    grant usage on schema test to sender;
+    grant select, insert, update on all tables in schema test to sender;
+    grant usage on all sequences in schema test to sender`);
+  const asSender = Object.assign(new URL(url), { username: "sender", password: "sender" }).href;
+  const it = workflow.setUp({ place: { url: asSender, namespace: "test" } });
+  expect((await it.send()).duplicate).toBe(false);
 });
 
 test("a worker that such a start has woken begins it only once it is durable", async () => {

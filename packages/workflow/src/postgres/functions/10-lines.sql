@@ -25,7 +25,8 @@ begin
   return exists (
     select from unnest(names) listed(name), (values (true), (false)) kind(resumes), lateral (
       select from open_runs
-      where name = listed.name and ranked and suspended = resumes and worker is null and not lined and due_at between floor and now()
+      where name = listed.name and ranked and suspended = resumes and worker is null and not lined
+        and due_at between floor and (select clock_timestamp())
       order by due_at limit 1
     ) due
   );

@@ -121,7 +121,9 @@ begin
   -- Floors count only until a sweep, so they travel only while one is put off.
   turns := turns - '{floor,rankedFloor,sweepAt,serials,lookAgain}'::text[];
   if floors.sweep_at is not null then
-    turns := turns || jsonb_build_object('floor', floors.floor, 'rankedFloor', floors.ranked_floor, 'sweepAt', floors.sweep_at, 'serials', serials);
+    turns := turns || jsonb_build_object(
+      'floor', floors.floor, 'rankedFloor', floors.ranked_floor, 'sweepAt', floors.sweep_at, 'serials', serials
+    );
   end if;
   if look_again is not null and ids = '{}' then turns := turns || jsonb_build_object('lookAgain', look_again); end if;
   if floors.next_at is not null then due_in := greatest(1, ms_until(floors.next_at)); end if;

@@ -88,8 +88,9 @@ create sequence outbox_bell;
 -- The bells that a transaction is to ring when it commits.
 create unlogged table knocks (topic text not null) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 
--- Setting it is the least write that makes a commit wait for the disk.
+-- Setting it is the least write that makes a commit wait for the disk. It follows a commit, so no role may be refused.
 create sequence flushes;
+grant update on sequence flushes to public;
 
 create sequence shelf;
 create sequence serials;
